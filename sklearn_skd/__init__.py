@@ -1,0 +1,4 @@
+from sklearn_skd._estimators.energy import EnergyTwoSampleTest
+from sklearn_skd._estimators.median import MedianKernelTwoSampleTest
+from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
+from sklearn_skd.kernels import KernelFamily, default_families

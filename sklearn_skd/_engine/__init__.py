@@ -1,0 +1,1 @@
+"""The permutation engine: plain arrays in and out."""

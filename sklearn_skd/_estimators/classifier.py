@@ -1,0 +1,136 @@
+"""What every test shares as a classifier: predictions, and evidence on held-out rows."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_skd._engine.centring import averager
+from sklearn_skd._engine.design import Labels
+from sklearn_skd._engine.layout import Layout, arrange
+from sklearn_skd._engine.order import canonical_order
+from sklearn_skd._engine.pvalues import Null
+from sklearn_skd._engine.statistics import OwnScore
+from sklearn_skd._estimators.study import Labelled, Shared
+from sklearn_skd._estimators.validation import check_labels
+from sklearn_skd._typing import Floats
+
+
+class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
+    """A fitted test that can score new rows for each group."""
+
+    __metadata_request__fit: ClassVar = {"strata": True, "clusters": True}
+    # Pipeline.score always routes sample_weight, if only as None.
+    __metadata_request__score: ClassVar = {"strata": True, "clusters": True, "sample_weight": None}
+
+    def _group_scores(self, X: ArrayLike) -> Floats:
+        """Return each row's score for each group, as (rows, classes)."""
+        raise NotImplementedError
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Evaluate the witness function.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            New rows. For precomputed input, their values against the training rows.
+
+        Returns
+        -------
+        witness : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two groups, positive where ``classes_[1]`` is denser. With more, each
+            row's nearness to each group.
+        """
+        check_is_fitted(self, "pvalue_")
+        scores = self._group_scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Return the group that the witness points to.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+        """
+        check_is_fitted(self, "pvalue_")
+        return self.classes_[self._group_scores(X).argmax(axis=1)]
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        strata: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
+    ) -> float:
+        """Measure the evidence for a difference on rows that the test has not seen.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        strata, clusters : array-like of shape (n_samples,), default=None
+            As in ``fit``.
+
+        Returns
+        -------
+        z : float
+            The sum of each row's witness for its own group, as a permutation z-score.
+            It is about standard normal if the groups do not differ. It is not an accuracy.
+        """
+        check_is_fitted(self, "pvalue_")
+        statistic, layout = own_score(
+            self._group_scores(X), self.classes_, y, strata, clusters, None, self.seed_
+        )
+        return float(statistic.kernel_values(Labels(layout.labels[None]), float)[0, 0])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # The witness is chosen for its evidence, not for its accuracy.
+        tags.classifier_tags.poor_score = True
+        return tags
+
+    def _take_shared(self) -> Shared:
+        return vars(self).pop("_shared", None) or Shared()
+
+    def _record(self, rows: Labelled, seed: int, null: Null) -> None:
+        self.classes_ = rows.classes
+        self.group_sizes_ = np.bincount(rows.labels)
+        self.seed_ = seed
+        self.pvalue_ = null.pvalue
+        self.statistic_ = null.observed
+        self.null_distribution_ = null.values
+        self.n_permutations_ = len(null.values)
+        self._null, self._design = null, rows.describe()
+
+
+def own_score(
+    scores: Floats,
+    classes: NDArray[Any],
+    y: ArrayLike,
+    strata: ArrayLike | None,
+    clusters: ArrayLike | None,
+    approximation: str | None,
+    seed: int,
+) -> tuple[OwnScore, Layout]:
+    """Return the statistic that sums each unit's score for its own group, and those units."""
+    present, labels = check_labels(y, len(scores), few_rows=True)
+    known = {label: index for index, label in enumerate(classes)}
+    if unseen := [label for label in present.tolist() if label not in known]:
+        raise ValueError(f"y holds {unseen}, which fit did not see. It saw {classes.tolist()}.")
+    rows = Labelled.of(present, labels, strata, clusters)
+    scores = scores[:, [known[label] for label in present]]
+    scores = scores - scores.mean(axis=1, keepdims=True)
+    layout = arrange(
+        canonical_order(scores), labels, rows.strata, rows.clusters, approximation, seed
+    )
+    means = averager(layout.unit_of_row) @ scores[layout.rows]
+    return OwnScore(means[:, layout.groups], layout.labels, layout.strata), layout

@@ -1,0 +1,68 @@
+"""The parts of the tests' docstrings that all three share."""
+
+import inspect
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T", bound=Callable[..., object])
+
+TEST_PARAMETERS = """\
+n_permutations : int or "auto", default="auto"
+    An int draws that many. "auto" stops once the p-value is known to about 10%, after
+    9,999 at most. If there are no more distinct relabellings than that, each is used
+    once. 0 draws none, and ``pvalue_`` is NaN.
+method : {"permutation", "asymptotic"}, default="permutation"
+    "asymptotic" simulates the null limit law (Theorem 2), which needs large groups.
+approximation : {"auto", None, "bins", "landmarks"}, default="auto"
+    None compares all pairs and permutes single rows. "bins" permutes random bins of
+    rows. "landmarks" also compares rows with 512 landmarks only. "auto" moves to bins
+    above 1,200 rows and to landmarks above 16,384. The level is exact on every route.
+n_jobs : int, default=None
+    The joblib workers that share the permutations. The result does not depend on it.
+random_state : int, Generator or RandomState, default=None
+    Fixes the result. NumPy's global state is never used.
+verbose : int, default=0
+    Above 0, show a progress bar."""
+
+TEST_ATTRIBUTES = """\
+pvalue_ : float
+    In (0, 1].
+distance_ : float
+    The effect size: the largest bias-corrected kernel distance, over kernels and pairs
+    of groups. With strata it compares rows within strata.
+null_distribution_ : ndarray of shape (n_permutations_,)
+    The resampled statistics, in single precision but for those near ``statistic_``.
+n_permutations_ : int
+    How many were used.
+best_kernel_ : Kernel
+    The kernel with the most evidence. Its ``repr`` says what it looks at.
+kernel_results_ : dict of sequences
+    One row per kernel, ready for a data frame: "name", "description", "family",
+    "params", "median_gamma", "distance", "statistic" and "pvalue_adjusted".
+is_characteristic_ : bool or None
+    Whether some kernel can see every difference. None if unknown.
+approximation_ : {None, "bins", "landmarks"}
+    The route taken.
+n_samples_used_ : int
+    The rows left after clusters and bins were made equal in size.
+classes_, group_sizes_ : ndarray of shape (n_classes,)
+    The groups, and their numbers of rows.
+seed_ : int
+    The ``random_state`` that repeats this fit.
+n_features_in_ : int
+    The number of columns.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if X had any."""
+
+
+def fill(**parts: str) -> Callable[[T], T]:
+    """Replace each ``{name}`` line of a docstring with a shared part."""
+
+    def decorate(target: T) -> T:
+        text = inspect.cleandoc(target.__doc__ or "")
+        for name, part in parts.items():
+            text = text.replace("{" + name + "}", part)
+        target.__doc__ = text
+        return target
+
+    return decorate

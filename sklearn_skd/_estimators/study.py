@@ -1,0 +1,136 @@
+"""A study: the groups, the units, and the relabellings that its design allows."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sklearn_skd._engine.design import Design, cross_table
+from sklearn_skd._engine.layout import Layout, arrange
+from sklearn_skd._engine.order import canonical_order, run_starts
+from sklearn_skd._engine.pvalues import DEFAULT_CAP
+from sklearn_skd._estimators.validation import encode
+from sklearn_skd._inference.limit_law import LimitLaw
+from sklearn_skd._typing import Floats, Ints, Matrix
+from sklearn_skd.exceptions import DuplicateRowsWarning, ResolutionWarning
+
+_ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Each row's group, stratum and cluster, as codes from 0."""
+
+    classes: NDArray[Any]
+    labels: Ints
+    strata: Ints | None
+    clusters: Ints | None
+
+    @classmethod
+    def of(
+        cls, classes: NDArray[Any], labels: Ints, strata: ArrayLike | None, clusters: ArrayLike | None
+    ) -> Labelled:
+        if len(classes) < 2:
+            raise ValueError(
+                f"y holds only one class, {classes[0]}. A test needs rows from two or more groups."
+            )
+        blocks = None if strata is None else encode(strata, "strata", len(labels))[1]
+        if clusters is None:
+            return cls(classes, labels, blocks, None)
+        names, units = encode(clusters, "clusters", len(labels))
+        for codes, kind, cure in (
+            (labels, "group", "If a subject appears in several groups, pass the subjects as "
+             "strata; if equal names are different subjects, rename them."),
+            (blocks, "stratum", "Merge those strata, or split the cluster."),
+        ):  # fmt: skip
+            if codes is not None:
+                one = np.empty(len(names), codes.dtype)
+                one[units] = codes
+                if len(mixed := units[one[units] != codes]):
+                    raise ValueError(
+                        f"The cluster {names[mixed[0]]} has rows in more than one {kind}, but a "
+                        f"cluster has one label and one stratum. {cure}"
+                    )
+        return cls(classes, labels, blocks, units)
+
+    def describe(self) -> str:
+        """Say in words what is assumed."""
+        units = "rows" if self.clusters is None else f"clusters ({self.clusters.max() + 1})"
+        if self.strata is None:
+            return f"independent {units}"
+        table = cross_table(self.strata, self.labels, len(self.classes))
+        if (table == 1).all():
+            return f"{len(table)} matched {'pairs' if len(self.classes) == 2 else 'sets'}"
+        return f"independent {units} within {len(table)} strata"
+
+
+@dataclass(frozen=True)
+class Study:
+    """Everything about a test that the kernels do not decide."""
+
+    rows: Labelled
+    layout: Layout
+    design: Design
+    seed: int
+
+    @classmethod
+    def plan(
+        cls, X: Matrix, rows: Labelled, approximation: str | None, method: str, seed: int
+    ) -> Study:
+        order = canonical_order(X)
+        layout = arrange(order, rows.labels, rows.strata, rows.clusters, approximation, seed)
+        if method == "asymptotic" and layout.strata.any():
+            raise ValueError(
+                "The limit law does not cover strata, or clusters of several sizes. "
+                "Use method='permutation'."
+            )
+        design = (LimitLaw if method == "asymptotic" else Design)(layout.labels, layout.strata, seed)
+        if design.smallest_pvalue > _ALPHA:
+            warnings.warn(
+                f"This design allows only {design.count} relabelling(s), so the p-value cannot "
+                f"be lower than {design.smallest_pvalue:.3g}. To reach {_ALPHA} it needs more "
+                "independent rows or clusters, in strata that hold more than one group.",
+                ResolutionWarning,
+                stacklevel=4,
+            )
+        if rows.clusters is None:
+            _warn_of_duplicates(X, order, rows.labels)
+        return cls(rows, layout, design, seed)
+
+    def following(self, X: Matrix) -> Study:
+        """Return the same units and relabellings, for other measurements of the same rows."""
+        layout, units = self.layout.sorted_by(canonical_order(X))
+        return replace(self, layout=layout, design=self.design.shared(units))
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What a workflow hands to one ``fit``, so that many fits share their work."""
+
+    cap: int = DEFAULT_CAP
+    study: Study | None = None
+    #: Squared distances between the first rows of X, where they are known already.
+    squared: Floats | None = None
+
+
+def _warn_of_duplicates(X: Matrix, order: Ints, labels: Ints) -> None:
+    starts = run_starts(X, order)
+    # With a handful of distinct rows, the data are categories and copies are natural.
+    if not 10 <= len(starts) < len(order):
+        return
+    labels = labels[order]
+    copies = np.diff(starts, append=len(order)) - 1
+    pure = np.minimum.reduceat(labels, starts) == np.maximum.reduceat(labels, starts)
+    chance = copies[pure] @ np.log(np.bincount(labels) / len(labels))[labels[starts[pure]]]
+    if chance < np.log(1e-4) and copies[pure].sum() >= 0.9 * copies.sum():
+        warnings.warn(
+            f"{copies[pure].sum()} rows are duplicates of other rows in their own group, and "
+            "hardly any across groups. If they are copies or repeated measures, the p-value is "
+            "too small: drop them, or say which rows belong together with clusters.",
+            DuplicateRowsWarning,
+            stacklevel=5,
+        )

@@ -1,0 +1,1 @@
+"""Effect sizes, their intervals, and the limit law."""

@@ -1,0 +1,129 @@
+"""Confidence bounds for the supremum kernel distance (Theorem 3), and tests of a margin."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri, stdtrit
+
+from sklearn_skd._typing import Floats, Ints
+
+MIN_UNITS = 4
+_SMALLEST_PVALUE = 1e-15
+
+
+class ConfidenceInterval(NamedTuple):
+    """Bounds for ``distance_``."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class MarginTestResult:
+    """The result of ``equivalence_test`` or ``relevance_test``.
+
+    Attributes
+    ----------
+    pvalue : float
+        Small values support the alternative. None is lower than 1e-15.
+    distance : float
+        The estimated distance.
+    margin : float
+        The margin that it was compared with.
+    alternative : {"less", "greater"}
+        Where the alternative puts the distance, relative to the margin.
+    """
+
+    pvalue: float
+    distance: float
+    margin: float
+    alternative: str
+
+
+@dataclass(frozen=True)
+class GroupSums:
+    """All that an interval needs of Gram matrices with zero diagonals, for two groups."""
+
+    sums: Floats  #: each unit's sum over each group: (kernels, units, 2)
+    squares: Floats  #: the squared entries' sum over each block: (kernels, 2, 2)
+    labels: Ints
+
+    @classmethod
+    def of(cls, grams: list[Floats], labels: Ints) -> GroupSums:
+        members = np.eye(2)[labels]
+        sums = np.array([gram @ members for gram in grams])
+        return cls(sums, np.array([members.T @ ((gram * gram) @ members) for gram in grams]), labels)
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Each kernel's unbiased squared distance U between two groups, and its variance."""
+
+    estimate: Floats
+    degenerate: Floats  #: the variance of U if the groups do not differ
+    linear: Floats  #: the jackknife variance, which dominates if they do
+    variance: Floats
+    dof: float
+
+    @classmethod
+    def of(cls, totals: GroupSums) -> Uncertainty:
+        sums, squares, labels = totals.sums, totals.squares, totals.labels
+        x, y = labels == 0, labels == 1
+        n, m = int(x.sum()), int(y.sum())
+        xx, xy, yx, yy = sums[:, x, 0], sums[:, x, 1], sums[:, y, 0], sums[:, y, 1]
+
+        def within(row_sums: Floats, total: Floats, size: int) -> Floats:
+            total = total - 2 * (row_sums**2).sum(axis=1) / (size - 2)
+            total += row_sums.sum(axis=1) ** 2 / ((size - 1) * (size - 2))
+            return np.maximum(total, 0) / (size * (size - 3))
+
+        zeta_x, zeta_y = within(xx, squares[:, 0, 0], n), within(yy, squares[:, 1, 1], m)
+        cross = xy.sum(axis=1)
+        zeta = squares[:, 0, 1] - (xy**2).sum(axis=1) / m - (yx**2).sum(axis=1) / n
+        zeta = np.maximum(zeta + cross**2 / (n * m), 0) / ((n - 1) * (m - 1))
+        estimate = (xx / (n - 1) - 2 * xy / m).mean(axis=1) + yy.mean(axis=1) / (m - 1)
+        degenerate = 2 * zeta_x / (n * (n - 1)) + 2 * zeta_y / (m * (m - 1)) + 4 * zeta / (n * m)
+        linear = 4 * (xx / (n - 1) - xy / m).var(axis=1, ddof=1) / n
+        linear += 4 * (yy / (m - 1) - yx / n).var(axis=1, ddof=1) / m
+        noise = 4 * (zeta_x / (n * (n - 2)) + zeta_y / (m * (m - 2)) + 2 * zeta / (n * m))
+        variance = degenerate + np.maximum(linear - noise, 0)
+        dof = (1 / n + 1 / m) ** 2 / (1 / (n * n * (n - 1)) + 1 / (m * m * (m - 1)))
+        return cls(estimate, degenerate, linear, variance, dof)
+
+    def lower(self, alpha: float) -> float:
+        """Return a bound that exceeds the distance with probability at most ``alpha``."""
+        # Any kernel may attain the supremum, so they share the error.
+        quantile = -stdtrit(self.dof, alpha / len(self.estimate))
+        return _root(self.estimate - quantile * np.sqrt(self.variance))
+
+    def upper(self, alpha: float) -> float:
+        """Return a bound that the distance exceeds with probability at most ``alpha``."""
+        quantile = -stdtrit(self.dof, alpha)
+        # The variance grows with the distance, at a rate that the bound allows for.
+        scale = np.maximum(self.estimate, np.sqrt(self.degenerate))
+        rate = np.divide(self.linear, scale, out=np.zeros_like(scale), where=scale > 0)
+        drift = quantile**2 * np.minimum(np.sqrt(8 * self.degenerate), rate) / 2
+        reach = drift + np.sign(quantile) * np.sqrt(quantile**2 * self.variance + drift**2)
+        return _root(np.maximum(self.estimate, 0) + reach)
+
+    def pvalue(self, margin: float, alternative: str) -> float:
+        """Return the smallest level at which the one-sided bound clears the margin."""
+
+        def clearance(deviate: float) -> float:
+            alpha = float(ndtr(-deviate))
+            return margin - self.upper(alpha) if alternative == "less" else self.lower(alpha) - margin
+
+        limit = -float(ndtri(_SMALLEST_PVALUE))
+        if clearance(limit) > 0:
+            return _SMALLEST_PVALUE
+        if clearance(-limit) <= 0:
+            return 1.0
+        return float(ndtr(-brentq(clearance, -limit, limit)))
+
+
+def _root(squares: Floats) -> float:
+    return float(np.sqrt(squares.max(initial=0)))

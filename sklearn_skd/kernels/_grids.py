@@ -1,0 +1,61 @@
+"""Automatic grids of ``gamma``, from the pooled rows' distances."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from sklearn_skd.exceptions import KernelScaleWarning
+from sklearn_skd.kernels._rows import Pairs
+
+LAST_STEP = 7
+_PROBES = 128
+
+
+def typical_scales(pairs: Pairs, measure: tuple[Any, ...]) -> tuple[float, float]:
+    """Return a typical row's median distance, and that to its second-nearest distinct row."""
+    distances = pairs.get(*measure)
+    ranked = np.sort(distances[:: -(-len(distances) // _PROBES)], axis=1)
+    last, probes = ranked.shape[1] - 1, np.arange(len(ranked))
+    # Copies of a row, exact or but for rounding, say nothing about scale.
+    copies = np.argmax(ranked > 1e-20 * ranked[:, [last * 3 // 4]], axis=1)
+    places = np.minimum([(copies + last + 1) // 2, copies + 1], last)
+    median, near = np.sort(ranked[probes, places], axis=1)[:, len(ranked) // 2]
+    return (float(median), float(near)) if near > 0 else (1.0, 1.0)
+
+
+def gamma_at_step(step: float, median: float, near: float) -> float:
+    """Return a point of the geometric grid that runs from coarse (0) to fine (7)."""
+    coarse, fine = 1 / (4 * median), max(2 / median, 1 / near)
+    return float(coarse * (fine / coarse) ** (step / LAST_STEP))
+
+
+def median_gamma(pairs: Pairs, measure: tuple[Any, ...], power: int) -> float:
+    """Return the median heuristic's gamma, for a measure that is a distance to that power."""
+    distances = pairs.get(*measure)
+    values = distances[np.tri(len(distances), k=-1, dtype=bool)] ** (1 / power)
+    median = np.median(values)
+    if median == 0:
+        median = np.median(values[values > 0]) if values.any() else 1.0
+    return float(median**-power)
+
+
+def warn_if_off_scale(gammas: list[float], median: float, near: float, damping: float) -> None:
+    """Warn if at every gamma the rows all look unrelated, or all look alike."""
+    if min(gammas) * near > 15:
+        symptom = "every row looks unrelated to every other"
+    elif min(gammas) * damping > 30:
+        symptom = "smoothing damps every value to nearly 0, as the rows lie far from the origin"
+    elif max(gammas) * median < 1e-5:
+        symptom = "all rows look alike, and only their means are compared"
+    else:
+        return
+    warnings.warn(
+        f"The grid of gamma, {min(gammas):.3g} to {max(gammas):.3g}, misses the scale of the "
+        f"data, for which the median heuristic gives {1 / median:.3g}: {symptom}. Rescale the "
+        "data, or use the automatic grid (gammas=None, smoothing=0).",
+        KernelScaleWarning,
+        stacklevel=2,
+    )

@@ -1,0 +1,111 @@
+"""Normal scores of the columns' ranks, and views built on them."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse import csr_array, hstack, issparse
+from scipy.special import ndtri
+
+from sklearn_skd._typing import Floats, Ints, Matrix
+from sklearn_skd.kernels._rows import Pool, Rows, View
+
+# Values a few rounding errors apart tie, or a change of unit would change their ranks.
+_TIE = 1e-15
+
+
+class NormalScores(View):
+    """Replace each value by the normal quantile of its rank in its column.
+
+    Units, skewness and outliers no longer matter. Ties get their mean rank. Sparse input
+    stays sparse: each column is then shifted so that a zero scores 0.
+
+    Examples
+    --------
+    >>> NormalScores().fit_transform([[1.0], [10.0], [1000.0]]).ravel().round(2)
+    array([-0.67,  0.  ,  0.67])
+    """
+
+    _title = "normal scores"
+    _measures_distance = True
+
+    def _fit(self, pool: Pool) -> None:
+        X, n_rows = pool.data, len(pool)
+        # Indexed by (values below) + (values not above), which is twice the mid-rank less 1.
+        self._table = ndtri(np.arange(1, 2 * n_rows + 2) / (2 * n_rows + 2))
+        self._zero = np.zeros(X.shape[1])
+        if issparse(X):
+            stored = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
+            self._before, self._n_zeros = np.cumsum(stored) - stored, n_rows - stored
+            negative = np.bincount(X.indices[X.data < 0], minlength=X.shape[1])
+            self._zero = self._table[2 * negative + self._n_zeros]
+            # Complex numbers sort by column, then by value.
+            self._sorted = np.sort((X.indices + 1j * X.data)[X.data != 0])
+            pool.view(self)
+            return
+        columns = np.ascontiguousarray(X.T)
+        order = columns.argsort(axis=1)
+        order += np.arange(0, columns.size, n_rows)[:, None]
+        self._sorted = columns.take(order)
+        scores = np.empty(columns.size)
+        scores[order] = self._sorted_scores()
+        pool.views[self] = np.ascontiguousarray(scores.reshape(columns.shape).T)
+
+    def _sorted_scores(self) -> Floats:
+        values = self._sorted
+        starts = np.ones(values.shape, bool)
+        np.greater(values[:, 1:], values[:, :-1] + _TIE * np.abs(values[:, :-1]), out=starts[:, 1:])
+        if starts.all():
+            return self._table[1::2]
+        first = np.flatnonzero(starts)
+        lengths = np.diff(first, append=starts.size)
+        scores = self._table[2 * (first % values.shape[1]) + lengths]
+        return scores.repeat(lengths).reshape(values.shape)
+
+    def _apply(self, rows: Rows) -> Matrix:
+        X = rows.data
+        if issparse(X):
+            column, (low, high) = X.indices, _bracket(X.data)
+            ranks = _double_ranks(self._sorted, column + 1j * low, column + 1j * high)
+            ranks += self._n_zeros[column] * (1 + np.sign(X.data).astype(int))
+            scores = self._table[ranks - 2 * self._before[column]] - self._zero[column]
+            return csr_array((scores, column, X.indptr), shape=X.shape)
+        brackets = _bracket(np.ascontiguousarray(X.T))
+        ranks = np.array(list(map(_double_ranks, self._sorted, *brackets)))
+        return self._table[ranks.T]
+
+    def _power(self, rows: Rows, exponent: int) -> tuple[Matrix, Floats]:
+        """Return a power of the scores less an offset that keeps it sparse, and that offset."""
+        scores = rows.view(self)
+        if not issparse(scores):
+            square = scores * scores
+            return square if exponent == 2 else square * (scores, square)[exponent - 3], self._zero
+        offset, column = self._zero**exponent, scores.indices
+        values = (scores.data + self._zero[column]) ** exponent - offset[column]
+        return csr_array((values, column, scores.indptr), shape=scores.shape), offset
+
+
+class ScoreShapes(View):
+    """Second and third Hermite polynomials of the normal scores, side by side.
+
+    Their means follow each column's own variance and skewness.
+    """
+
+    _title = "each column's shape"
+    _keeps_columns = False
+
+    def _fit(self, pool: Pool) -> None:
+        self._scores = pool.fit(NormalScores())
+
+    def _apply(self, rows: Rows) -> Matrix:
+        second, third = (self._scores._power(rows, exponent)[0] for exponent in (2, 3))
+        third = (third - 2.6 * rows.view(self._scores)) * 0.5
+        return hstack([second, third], "csr") if issparse(third) else np.hstack([second, third])
+
+
+def _bracket(values: Floats) -> tuple[Floats, Floats]:
+    slack = _TIE * np.abs(values)
+    return values - slack, values + slack
+
+
+def _double_ranks(table: Floats, low: Floats, high: Floats) -> Ints:
+    return table.searchsorted(low) + table.searchsorted(high, "right")

@@ -1,0 +1,75 @@
+"""Views that sum up a row in one number. A kernel on one costs almost nothing.
+
+Each is offset by 1, so that a summary that is constant but for rounding is seen to be so.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sklearn_skd._typing import Floats
+from sklearn_skd.kernels._components import Components
+from sklearn_skd.kernels._rows import Pool, Rows, View
+from sklearn_skd.kernels._scores import NormalScores
+from sklearn_skd.kernels._views import AsGiven
+
+
+class _Summary(View):
+    _keeps_columns = False
+    _one_to_one = False
+
+    def _fit(self, pool: Pool) -> None:
+        self._scores = pool.fit(NormalScores())
+
+    def _apply(self, rows: Rows) -> Floats:
+        return 1 + self._summarise(rows)[:, None]
+
+    def _summarise(self, rows: Rows) -> Floats:
+        raise NotImplementedError
+
+
+class RowLevel(_Summary):
+    """The mean of a row's normal scores. It moves when the columns rise or fall together."""
+
+    _title = "row level"
+
+    def _summarise(self, rows: Rows) -> Floats:
+        scores = rows.view(self._scores)
+        return scores.sum(axis=1) / scores.shape[1]
+
+
+class RowKurtosis(_Summary):
+    """How far a few of a row's normal scores dominate the rest. It follows the tails."""
+
+    _title = "row kurtosis"
+
+    def _summarise(self, rows: Rows) -> Floats:
+        powers = (self._scores._power(rows, exponent) for exponent in (2, 4))
+        second, fourth = (values.sum(axis=1) + offset.sum() for values, offset in powers)
+        return np.log((fourth + 1e-3) / (second**2 + 1e-3))
+
+
+class RowAlignment(_Summary):
+    """How well a row's normal scores agree with the pooled correlations between columns."""
+
+    _title = "row alignment"
+
+    def _fit(self, pool: Pool) -> None:
+        self._components = pool.fit(Components(pool.fit(NormalScores())))
+
+    def _summarise(self, rows: Rows) -> Floats:
+        components = self._components
+        return rows.view(components) ** 2 @ (components.variances / components.typical - 1)
+
+
+class LeadingSpread(_Summary):
+    """A row's squared coordinate on the first principal axis."""
+
+    _title = "first principal axis, squared"
+
+    def _fit(self, pool: Pool) -> None:
+        self._components = pool.fit(Components(pool.fit(AsGiven())._centred(pool)))
+
+    def _summarise(self, rows: Rows) -> Floats:
+        components = self._components
+        return (rows.view(components)[:, :1] ** 2).sum(axis=1) / components.typical
