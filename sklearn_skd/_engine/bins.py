@@ -37,7 +37,9 @@ def draw_bins(labels: Ints, strata: Ints, rng: np.random.Generator) -> tuple[Int
     widest = max(1, min(len(labels) // _TARGET_BINS, smallest // per_group))
 
     # Of the widths that are wide enough, take the one that leaves the fewest units over.
-    widths = np.unique(np.linspace(-(-widest // (2 + 2 * (len(table) > 1))), widest, 512).astype(int))
+    widths = np.unique(
+        np.linspace(-(-widest // (2 + 2 * (len(table) > 1))), widest, 512).astype(int)
+    )
     counts, repeats = np.unique(table, return_counts=True)
     waste = (counts % widths[:, None]) @ repeats
     width = widths[::-1][np.argmin(waste[::-1])]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,12 +77,12 @@ def best_standing(nulls: Iterable[Null]) -> tuple[Null, Floats]:
 
     Returns the combined null, and each statistic's observed standing.
     """
-    best, observed = -np.inf, []
+    best, observed, exhaustive = np.full(1, -np.inf), [], False
     for null in nulls:
-        standing = null.standing()
+        standing, exhaustive = null.standing(), null.exhaustive
         best = np.maximum(best, standing)
         observed.append(standing[0])
-    return replace(null, observed=max(observed), values=np.asarray(best)[1:]), np.array(observed)
+    return Null(float(best[0]), best[1:], exhaustive), np.array(observed)
 
 
 def cap_for(n_tests: int, correction: str | None) -> int:

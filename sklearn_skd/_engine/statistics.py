@@ -73,7 +73,9 @@ class OwnScore:
         centred -= (centred * shares).sum(axis=1, keepdims=True)
         sizes = np.bincount(strata)[strata]
         # Hoeffding's variance of a sum over a random permutation, stratum by stratum.
-        deviation = math.sqrt((centred**2 * shares).sum(axis=1) @ (sizes / np.maximum(sizes - 1, 1)))
+        deviation = math.sqrt(
+            (centred**2 * shares).sum(axis=1) @ (sizes / np.maximum(sizes - 1, 1))
+        )
         live = deviation > 1e-12 * np.abs(scores).max()
         self._scores = centred / deviation if live else np.zeros_like(centred)
 

@@ -96,19 +96,9 @@ class KernelTest(TwoSampleClassifier):
         self : object
         """
         shared = self._take_shared()
-        self._check_params()
-        if np.ndim(X) == 1 if isinstance(X, list | tuple) else getattr(X, "ndim", 2) == 1:
-            raise ValueError(
-                "Expected a 2D array, but X is 1D. Reshape your data with X.reshape(-1, 1) if "
-                f"it is one feature. {validation.TWO_SAMPLES}"
-            )
         X = self._validate(X, reset=True)
         families = self._families()
-        if shared.study is None:
-            rows = Labelled.of(*validation.check_labels(y, X.shape[0]), strata, clusters)
-            study = self._plan(X, rows, draw_seed(self.random_state))
-        else:
-            study = shared.study.following(X)
+        study = shared.study.following(X) if shared.study else self._plan(X, y, strata, clusters)
         embedding = Embedding(X, families, study.layout, study.seed, shared.squared)
         self._test(embedding, study, Budget.of(self.n_permutations, shared.cap))
         return self
@@ -178,6 +168,13 @@ class KernelTest(TwoSampleClassifier):
 
     def _validate(self, X: ArrayLike, *, reset: bool) -> Matrix:
         """Return X in float64. Several precomputed matrices are interleaved along each row."""
+        if reset:
+            self._check_params()
+            if validation.is_flat(X):
+                raise ValueError(
+                    "Expected a 2D array, but X is 1D. Reshape your data with X.reshape(-1, 1) "
+                    f"if it is one feature. {validation.TWO_SAMPLES}"
+                )
         if np.ma.is_masked(X):
             raise ValueError("X has masked (missing) values. Fill them, or drop their rows.")
         precomputed = self._is_precomputed()
@@ -195,14 +192,17 @@ class KernelTest(TwoSampleClassifier):
                 validation.check_square(stack)
                 self._n_matrices = stack.shape[2]
             elif stack.shape[2] != self._n_matrices:
-                raise ValueError(f"X holds {stack.shape[2]} kernels, but fit saw {self._n_matrices}.")
+                raise ValueError(
+                    f"X holds {stack.shape[2]} kernels, but fit saw {self._n_matrices}."
+                )
             rows = stack.reshape(len(stack), -1)
         if reset:
             validation.check_magnitude(rows)
         return as_matrix(rows)
 
-    def _plan(self, X: Matrix, rows: Labelled, seed: int) -> Study:
-        return Study.plan(X, rows, self.approximation, self.method, seed)
+    def _plan(self, X: Matrix, y: Any, strata: Any, clusters: Any) -> Study:
+        rows = Labelled.of(*validation.check_labels(y, X.shape[0]), strata, clusters)
+        return Study.plan(X, rows, self.approximation, self.method, draw_seed(self.random_state))
 
     def _test(self, embedding: Embedding, study: Study, budget: Budget) -> None:
         """Resample the statistic, and set the fitted attributes."""
@@ -229,9 +229,8 @@ class KernelTest(TwoSampleClassifier):
             null, values = self._plug_in(embedding, tried, layout, study, budget, options)
             best, thresholds = tried[int(values.argmax())], values.copy()
         thresholds[tried.index(best)] = null.observed
-        self._record(study.rows, study.seed, null)
+        self._record(study.rows, study.seed, null, len(layout.rows))
         self.approximation_ = layout.approximation
-        self.n_samples_used_ = len(layout.rows)
         self._describe(embedding, columns, best)
         statistics, adjusted = np.full((2, len(kernels)), np.nan)
         statistics[tried], adjusted[tried] = values, null.tail(thresholds)
@@ -249,7 +248,10 @@ class KernelTest(TwoSampleClassifier):
         centred, kernels = embedding.centred, embedding.kernels
         if len(tried) < len(kernels):
             centred = centred[tried]
-        elif any(k.rank_one or k.unit != kernels[0].unit or k.weight != kernels[0].weight for k in kernels):
+        elif any(
+            k.rank_one or k.unit != kernels[0].unit or k.weight != kernels[0].weight
+            for k in kernels
+        ):
             if not self._calibrates():
                 raise ValueError(
                     "calibrate=False takes the largest raw distance, which has no meaning over "

@@ -28,6 +28,9 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
     # Pipeline.score always routes sample_weight, if only as None.
     __metadata_request__score: ClassVar = {"strata": True, "clusters": True, "sample_weight": None}
 
+    def _check_params(self) -> None:
+        """Check the parameters that do not depend on the data."""
+
     def _group_scores(self, X: ArrayLike) -> Floats:
         """Return each row's score for each group, as (rows, classes)."""
         raise NotImplementedError
@@ -101,9 +104,10 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
     def _take_shared(self) -> Shared:
         return vars(self).pop("_shared", None) or Shared()
 
-    def _record(self, rows: Labelled, seed: int, null: Null) -> None:
+    def _record(self, rows: Labelled, seed: int, null: Null, n_used: int) -> None:
         self.classes_ = rows.classes
         self.group_sizes_ = np.bincount(rows.labels)
+        self.n_samples_used_ = n_used
         self.seed_ = seed
         self.pvalue_ = null.pvalue
         self.statistic_ = null.observed

@@ -82,11 +82,18 @@ class Embedding:
             means = distance.block_means(unbiased, labels)
         self._squared = distance.squared_distances(means)
         if layout.stratified:
-            self._squared = distance.squared_distances_within(unbiased.matrices, labels, layout.strata)
+            self._squared = distance.squared_distances_within(
+                unbiased.matrices, labels, layout.strata
+            )
         self.measuring = _measuring_kernels(full)
         self.group_sums = None
         sizes = np.bincount(labels)
-        if self.measuring and len(sizes) == 2 and sizes.min() >= MIN_UNITS and not layout.stratified:
+        if (
+            self.measuring
+            and len(sizes) == 2
+            and sizes.min() >= MIN_UNITS
+            and not layout.stratified
+        ):
             self.group_sums = GroupSums.of([unbiased.matrices[i] for i in self.measuring], labels)
 
     def distances(self, best_columns: list[int]) -> Floats:

@@ -32,7 +32,11 @@ class Labelled:
 
     @classmethod
     def of(
-        cls, classes: NDArray[Any], labels: Ints, strata: ArrayLike | None, clusters: ArrayLike | None
+        cls,
+        classes: NDArray[Any],
+        labels: Ints,
+        strata: ArrayLike | None,
+        clusters: ArrayLike | None,
     ) -> Labelled:
         if len(classes) < 2:
             raise ValueError(
@@ -88,15 +92,10 @@ class Study:
                 "The limit law does not cover strata, or clusters of several sizes. "
                 "Use method='permutation'."
             )
-        design = (LimitLaw if method == "asymptotic" else Design)(layout.labels, layout.strata, seed)
-        if design.smallest_pvalue > _ALPHA:
-            warnings.warn(
-                f"This design allows only {design.count} relabelling(s), so the p-value cannot "
-                f"be lower than {design.smallest_pvalue:.3g}. To reach {_ALPHA} it needs more "
-                "independent rows or clusters, in strata that hold more than one group.",
-                ResolutionWarning,
-                stacklevel=4,
-            )
+        design = (LimitLaw if method == "asymptotic" else Design)(
+            layout.labels, layout.strata, seed
+        )
+        warn_if_coarse(design, symmetric=True)
         if rows.clusters is None:
             _warn_of_duplicates(X, order, rows.labels)
         return cls(rows, layout, design, seed)
@@ -115,6 +114,19 @@ class Shared:
     study: Study | None = None
     #: Squared distances between the first rows of X, where they are known already.
     squared: Floats | None = None
+
+
+def warn_if_coarse(design: Design, *, symmetric: bool) -> None:
+    """Warn if no data could give a significant result under this design."""
+    floor = design.smallest_pvalue if symmetric else 1 / design.count
+    if floor > _ALPHA:
+        warnings.warn(
+            f"This design allows only {design.count} relabelling(s), so the p-value cannot be "
+            f"lower than {floor:.3g}. To reach {_ALPHA} it needs more independent rows or "
+            "clusters, in strata that hold more than one group.",
+            ResolutionWarning,
+            stacklevel=5,
+        )
 
 
 def _warn_of_duplicates(X: Matrix, order: Ints, labels: Ints) -> None:

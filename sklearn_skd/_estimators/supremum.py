@@ -99,7 +99,9 @@ class SupKernelTwoSampleTest(KernelTest):
         """
         recipe: dict[str, Any] = {
             "kernel": "rbf",
-            "gammas": None if overrides.get("n_gammas") else tuple(np.logspace(-4, -1, 11).tolist()),
+            "gammas": None
+            if overrides.get("n_gammas")
+            else tuple(np.logspace(-4, -1, 11).tolist()),
             "smoothing": 0.1,
             "calibrate": False,
             "n_permutations": 5000,

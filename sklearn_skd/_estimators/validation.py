@@ -40,6 +40,13 @@ def check_n_jobs(n_jobs: Any) -> None:
         raise ValueError(f"n_jobs must be None or an integer other than 0; got {n_jobs!r}.")
 
 
+def is_flat(X: Any) -> bool:
+    """Whether X is a sequence of numbers, not of rows."""
+    if isinstance(X, list | tuple):
+        return bool(X) and np.ndim(X[0]) == 0
+    return len(getattr(X, "shape", ())) == 1
+
+
 def encode(values: ArrayLike, name: str, n_rows: int) -> tuple[NDArray[Any], Ints]:
     """Return the distinct values of a column of labels, and each row's code."""
     values = np.asarray(values)
@@ -65,7 +72,9 @@ def encode(values: ArrayLike, name: str, n_rows: int) -> tuple[NDArray[Any], Int
 def check_labels(y: Any, n_rows: int, *, few_rows: bool = False) -> tuple[NDArray[Any], Ints]:
     """Return the classes, and each row's code."""
     if y is None:
-        raise ValueError(f"The test requires y to be passed, but the target y is None. {TWO_SAMPLES}")
+        raise ValueError(
+            f"The test requires y to be passed, but the target y is None. {TWO_SAMPLES}"
+        )
     if issparse(y):
         raise ValueError(f"y is a sparse matrix. {TWO_SAMPLES}")
     y = np.asarray(y)

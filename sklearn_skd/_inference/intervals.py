@@ -56,7 +56,9 @@ class GroupSums:
     def of(cls, grams: list[Floats], labels: Ints) -> GroupSums:
         members = np.eye(2)[labels]
         sums = np.array([gram @ members for gram in grams])
-        return cls(sums, np.array([members.T @ ((gram * gram) @ members) for gram in grams]), labels)
+        return cls(
+            sums, np.array([members.T @ ((gram * gram) @ members) for gram in grams]), labels
+        )
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,9 @@ class Uncertainty:
 
         def clearance(deviate: float) -> float:
             alpha = float(ndtr(-deviate))
-            return margin - self.upper(alpha) if alternative == "less" else self.lower(alpha) - margin
+            return (
+                margin - self.upper(alpha) if alternative == "less" else self.lower(alpha) - margin
+            )
 
         limit = -float(ndtri(_SMALLEST_PVALUE))
         if clearance(limit) > 0:

@@ -196,8 +196,11 @@ def check_definite(gram: Floats, subject: str) -> None:
         raise ValueError(f"{subject} has NaN or infinite values. Rescale the data or the kernel.")
     centred = gram - gram.mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
-    # Allow for entries that were stored in float32, or with four digits.
-    rounding = 1e-4 * np.abs(centred).max() + 1e-6 * np.abs(gram).max()
+    # Allow for entries that were stored in float32, with four digits, or as whole numbers.
+    largest = np.abs(gram).max()
+    rounding = 1e-4 * np.abs(centred).max() + 1e-6 * largest
+    if largest >= 10 and not (gram % 1).any():
+        rounding += 1
     centred.flat[:: len(gram) + 1] += rounding * math.sqrt(len(gram)) + 1e-300
     try:
         np.linalg.cholesky(centred)

@@ -77,7 +77,9 @@ class KernelFamily(BaseEstimator):
         if isinstance(self.view, View):
             return self.view
         if not hasattr(self.view, "transform"):
-            raise ValueError(f"view must be a transformer, with a transform method; got {self.view!r}.")
+            raise ValueError(
+                f"view must be a transformer, with a transform method; got {self.view!r}."
+            )
         return Foreign(self.view)
 
     def _points(self) -> list[dict[str, Any]]:
@@ -97,7 +99,9 @@ class KernelFamily(BaseEstimator):
                 grid["step"] = range(LAST_STEP + 1)
             for name, values in grid.items():
                 if isinstance(values, str) or not np.iterable(values) or not len(values):
-                    raise ValueError(f"The grid of {name!r} must be a list with at least one value.")
+                    raise ValueError(
+                        f"The grid of {name!r} must be a list with at least one value."
+                    )
             points += [dict(zip(grid, point, strict=True)) for point in product(*grid.values())]
         return points
 

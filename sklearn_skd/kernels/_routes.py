@@ -83,7 +83,9 @@ class Landmarks:
         few = rank_within(units, self._rng) < max(1, _POOL_ROWS // (units[-1] + 1))
         rows, units = rows[few], units[few]
         unbiased = grams + _tiled(Rows(self._X[rows], rows), units, formulas)
-        for gram, features in zip(unbiased, self._project(rows, units, formulas, [])[0], strict=True):
+        for gram, features in zip(
+            unbiased, self._project(rows, units, formulas, [])[0], strict=True
+        ):
             gram -= features @ features.T
         return Sweep(grams, columns, unbiased)
 

@@ -13,10 +13,9 @@ from sklearn.utils import check_array, get_tags
 from sklearn_skd._typing import Matrix
 from sklearn_skd.kernels._rows import Pool, Rows, View, as_matrix
 
-SUPERVISED = (
-    "{} needs the labels. A step that has seen them makes the p-value invalid: "
-    "put it in a HoldoutTwoSampleTest, which fits it on one part of the rows and tests the other."
-)
+
+class SupervisedStepError(ValueError):
+    """A step that must be label-blind asks for the labels."""
 
 
 class AsGiven(View):
@@ -64,11 +63,13 @@ class Foreign(AsGiven):
         return id(self.transformer)
 
     def _fit(self, pool: Pool) -> None:
-        transformer = seed_unseeded(clone(self.transformer), 0)
-        self._fitted = fit_blind(transformer, "fit", pool.data)
+        self._fitted = seed_unseeded(clone(self.transformer), 0)
+        pool.views[self] = self._checked(fit_blind(self._fitted, pool.data.copy()))
 
     def _apply(self, rows: Rows) -> Matrix:
-        values = self._fitted.transform(rows.data)
+        return self._checked(self._fitted.transform(rows.data.copy()))
+
+    def _checked(self, values: Any) -> Matrix:
         name = f"the output of {self._title}"
         return as_matrix(check_array(values, accept_sparse=True, dtype=np.float64, input_name=name))
 
@@ -80,10 +81,12 @@ def seed_unseeded(estimator: Any, seed: int) -> Any:
     return estimator.set_params(**dict.fromkeys(unseeded, seed % 2**32))
 
 
-def fit_blind(transformer: Any, method: str, X: Any) -> Any:
-    """Call a fitting method without labels. If it needs some, say what to use instead."""
+def fit_blind(transformer: Any, X: Any) -> Any:
+    """Fit and transform without labels. If it needs some, say what to use instead."""
     try:
-        return getattr(transformer, method)(X, None)
+        if hasattr(transformer, "fit_transform"):
+            return transformer.fit_transform(X, None)
+        return transformer.fit(X, None).transform(X)
     except (TypeError, ValueError, AttributeError, IndexError) as error:
         # Tags do not tell: SelectKBest, for one, declares its labels optional.
         if not get_tags(transformer).target_tags.required:
@@ -91,4 +94,8 @@ def fit_blind(transformer: Any, method: str, X: Any) -> Any:
                 clone(transformer).fit(X, np.arange(np.shape(X)[0]) % 2)
             except Exception:
                 raise error from None
-        raise ValueError(SUPERVISED.format(transformer)) from error
+        raise SupervisedStepError(
+            f"{transformer!r} needs the labels. A step that has seen them makes the p-value "
+            "invalid: put it in a HoldoutTwoSampleTest, which fits it on one part of the rows "
+            "and tests the other."
+        ) from error

@@ -1,0 +1,1 @@
+"""Loops around the tests: samples, searches, holdouts, batches and power studies."""

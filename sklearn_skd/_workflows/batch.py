@@ -1,0 +1,118 @@
+"""Many unrelated problems."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
+from typing import Any
+
+import numpy as np
+
+from sklearn_skd._engine.pvalues import cap_for
+from sklearn_skd._engine.seeds import task_seed
+from sklearn_skd._estimators.docstrings import fill
+from sklearn_skd._estimators.study import Shared
+from sklearn_skd._typing import Seed
+from sklearn_skd._workflows import outcomes
+from sklearn_skd._workflows.pipelines import fit_test, seeded_clone, wants_raw
+from sklearn_skd._workflows.pooling import pool, split_design
+from sklearn_skd._workflows.tasks import run_tasks
+
+#: Of a stream's problems that reach their cap, this many are kept for a higher one.
+_MAX_KEPT = 100
+
+
+@fill(parameters=outcomes.BATCH_PARAMETERS, table=outcomes.TABLE)
+def batch_test(
+    problems: Iterable[Any] | Mapping[Hashable, Any],
+    *,
+    strata: Any = None,
+    clusters: Any = None,
+    correction: str | None = "fdr_bh",
+    estimator: Any = None,
+    paired: bool = False,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> dict[str, Any]:
+    """Run one test for each problem, and correct for their number.
+
+    Parameters
+    ----------
+    problems : iterable or mapping
+        Each is ``(X, y)``, ``(X, y, strata)`` or ``(X, y, strata, clusters)``. An iterable
+        is consumed lazily. A mapping's keys name the rows of the table.
+    strata, clusters : str, array-like or mapping, default=None
+        For problems that bring none: a column's name, one array for all, or arrays by
+        the problems' names or positions.
+    correction : {"fdr_bh", "fdr_by", "holm", None}, default="fdr_bh"
+        Benjamini and Hochberg's, Benjamini and Yekutieli's, Holm's, or none.
+    {parameters}
+
+    Returns
+    -------
+    {table}
+
+    Examples
+    --------
+    >>> rng, y = np.random.default_rng(0), np.repeat([0, 1], 30)
+    >>> problems = {shift: (rng.normal(shift * y), y) for shift in (0, 2)}
+    >>> batch_test(problems, random_state=0)["pvalue_adjusted"] < 0.05
+    array([False,  True])
+    """
+    estimator, seed = outcomes.prepare(
+        estimator, correction, outcomes.CORRECTIONS, n_jobs, random_state
+    )
+    total = len(problems) if isinstance(problems, Sized) else None
+    named = problems.items() if isinstance(problems, Mapping) else enumerate(problems)
+    pending: dict[int, tuple[Any, ...]] = {}
+
+    def tasks() -> Iterator[tuple[Any, ...]]:
+        for index, (name, problem) in enumerate(named):
+            design = _own(strata, name), _own(clusters, name), paired
+            cap = cap_for(total or index + 1, correction)
+            pending[index] = name, problem, design, estimator, task_seed(seed, index), cap
+            yield pending[index]
+
+    results: list[outcomes.Outcome] = []
+    capped: dict[int, tuple[Any, ...]] = {}
+    for index, outcome in enumerate(run_tasks(_solve, tasks(), total, n_jobs, verbose, "Problems")):
+        results.append(outcome)
+        task = pending.pop(index)
+        if total is None and outcome.n_permutations == task[-1] and len(capped) < _MAX_KEPT:
+            capped[index] = task
+    # A stream's length, and with it the cap, is known only now.
+    cap = cap_for(len(results), correction)
+    again = {index: (*task[:-1], cap) for index, task in capped.items() if task[-1] < cap}
+    redone = run_tasks(_solve, again.values(), len(again), n_jobs, 0, "")
+    for index, outcome in zip(again, redone, strict=True):
+        results[index] = outcome
+    return outcomes.tabulate(results, correction)
+
+
+def _own(design: Any, name: Hashable) -> Any:
+    """Return one problem's strata or clusters."""
+    nested = isinstance(design, list | tuple) and len(design) and np.ndim(design[0]) > 0
+    if not (nested or isinstance(design, Mapping)):
+        return design
+    try:
+        return design[name]
+    except (KeyError, IndexError, TypeError):
+        raise ValueError(f"strata or clusters has no entry for the problem {name!r}.") from None
+
+
+def _solve(
+    name: Hashable, problem: Any, design: tuple[Any, Any, bool], estimator: Any, seed: int, cap: int
+) -> outcomes.Outcome:
+    def fit() -> Any:
+        if not isinstance(problem, tuple | list) or not 2 <= len(problem) <= 4:
+            raise ValueError("A problem is a tuple (X, y), which strata and clusters may follow.")
+        X, y, *own = problem
+        strata, clusters = (
+            common if given is None else given
+            for given, common in zip([*own, None, None], design[:2], strict=False)
+        )
+        X, y, strata, clusters = split_design(X, y, strata, clusters, design[2])
+        X = pool([X], raw=wants_raw(estimator))
+        return fit_test(seeded_clone(estimator, seed), X, y, strata, clusters, Shared(cap))
+
+    return outcomes.attempt(name, fit)[0]

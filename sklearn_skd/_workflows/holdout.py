@@ -1,0 +1,205 @@
+"""A test of any supervised model's scores on rows that it has not seen."""
+
+from __future__ import annotations
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from sklearn import config_context, get_config
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter, indexable
+
+from sklearn_skd._engine.design import Design, cross_table
+from sklearn_skd._engine.pvalues import Budget
+from sklearn_skd._engine.resampling import resample
+from sklearn_skd._engine.seeds import SPLIT, stream
+from sklearn_skd._estimators.classifier import own_score
+from sklearn_skd._estimators.study import Labelled, warn_if_coarse
+from sklearn_skd._estimators.validation import check_count, check_labels
+from sklearn_skd._typing import Floats, Ints, Seed
+from sklearn_skd._workflows.frames import as_frame
+from sklearn_skd._workflows.meta import Wrapper
+from sklearn_skd._workflows.pipelines import root_seed
+from sklearn_skd._workflows.pooling import count_rows, take_rows
+from sklearn_skd.kernels._views import seed_unseeded
+
+
+class HoldoutTwoSampleTest(Wrapper):
+    """Fit any classifier on one part of the rows, and test its scores on the other.
+
+    This is the valid way to use feature selection, tuning or any other step that sees the
+    labels. Clusters and matched pairs are never split between the parts.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Anything with ``decision_function``, ``predict_proba`` or ``predict``: a
+        supervised pipeline, a ``GridSearchCV``, or one of the tests.
+    test_size : float, default=0.5
+        The share of each group that is held out.
+    n_permutations : int or "auto", default="auto"
+        As in :class:`SupKernelTwoSampleTest`.
+    random_state : int, Generator or RandomState, default=None
+        Fixes the split, the permutations, and the parts of the estimator that have no seed.
+
+    Attributes
+    ----------
+    pvalue_ : float
+    statistic_ : float
+        The ``score`` of the held-out rows: a z-score.
+    estimator_ : estimator
+        The model, fitted on the other rows.
+    test_indices_ : ndarray
+        The rows that were held out.
+    null_distribution_ : ndarray of shape (n_permutations_,)
+    n_permutations_ : int
+    classes_ : ndarray of shape (n_classes,)
+
+    Examples
+    --------
+    >>> from sklearn.feature_selection import SelectKBest
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.pipeline import make_pipeline
+    >>> X = np.random.default_rng(0).normal(size=(100, 500))
+    >>> X[50:, :3] += 1.5
+    >>> model = make_pipeline(SelectKBest(k=5), LogisticRegression())
+    >>> HoldoutTwoSampleTest(model, random_state=0).fit(X, np.repeat([0, 1], 50)).pvalue_
+    0.0001
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        test_size: float = 0.5,
+        *,
+        n_permutations: int | str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.test_size = test_size
+        self.n_permutations = n_permutations
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        strata: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model on one part, and test on the other.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        strata, clusters : array-like of shape (n_samples,), default=None
+            As in :meth:`SupKernelTwoSampleTest.fit`.
+
+        Returns
+        -------
+        self : object
+        """
+        self._check_params()
+        budget = Budget.of(self.n_permutations, self._take_shared().cap)
+        X = _indexable(X)
+        if not count_rows(X):
+            raise ValueError("X is empty. A test needs rows from two or more groups.")
+        rows = Labelled.of(*check_labels(y, count_rows(X)), strata, clusters)
+        seed = root_seed(self.estimator, self.random_state)
+        held = _hold_out(rows, self.test_size, stream(seed, SPLIT))
+        self._train, self.test_indices_ = np.flatnonzero(~held), np.flatnonzero(held)
+        self._note_features(X, reset=True)
+        self.classes_, y = rows.classes, rows.classes[rows.labels]
+
+        def design(part: Ints) -> dict[str, Any]:
+            columns = {"strata": rows.strata, "clusters": rows.clusters}
+            return {name: codes[part] for name, codes in columns.items() if codes is not None}
+
+        model = seed_unseeded(clone(self.estimator), seed)
+        train = self._against_training(take_rows(X, self._train))
+        self.estimator_ = model.fit(train, y[self._train], **_routed(model, design(self._train)))
+        part = self.test_indices_
+        scores = self._model_scores(take_rows(X, part))
+        held_design = {"strata": None, "clusters": None} | design(part)
+        statistic, layout = own_score(
+            scores, self.classes_, y[part], *held_design.values(), "auto", seed
+        )
+        relabellings = Design(layout.labels, layout.strata, seed)
+        warn_if_coarse(relabellings, symmetric=False)
+        null, _ = resample(statistic, relabellings, budget)
+        self._record(rows, seed, null, len(layout.rows) + len(self._train))
+        return self
+
+    def _check_params(self) -> None:
+        check_count("n_permutations", self.n_permutations, 0, "auto")
+        if not (isinstance(self.test_size, Real) and 0 < self.test_size < 1):
+            raise ValueError(f"test_size is a share, in (0, 1); got {self.test_size!r}.")
+
+    def _against_training(self, X: Any) -> Any:
+        """Keep, of a precomputed matrix, the columns of the training rows."""
+        return np.asarray(X)[:, self._train] if get_tags(self).input_tags.pairwise else X
+
+    def _group_scores(self, X: ArrayLike) -> Floats:
+        self._note_features(X, reset=False)
+        return self._model_scores(X)
+
+    def _model_scores(self, X: Any) -> Floats:
+        model, X = self.estimator_, self._against_training(X)
+        if hasattr(model, "decision_function"):
+            scores = np.asarray(model.decision_function(X), dtype=float)
+        elif hasattr(model, "predict_proba"):
+            scores = np.asarray(model.predict_proba(X), dtype=float)
+        else:
+            scores = (model.predict(X)[:, None] == self.classes_).astype(float)
+        if not np.isfinite(scores).all():
+            raise ValueError(f"{model!r} gives scores that are NaN or infinite. Regularise it.")
+        return np.column_stack([-scores / 2, scores / 2]) if scores.ndim == 1 else scores
+
+
+def _indexable(X: Any) -> Any:
+    if issparse(X):
+        return X.tocsr()
+    return X if as_frame(X) is not None or hasattr(X, "data_matrix") else np.asarray(X)
+
+
+def _routed(model: Any, design: dict[str, Any]) -> dict[str, Any]:
+    """Return the design under the names by which it reaches a test inside the model."""
+    if get_config()["enable_metadata_routing"]:
+        wanted = get_routing_for_object(model).consumes("fit", design)
+        return {name: design[name] for name in wanted}
+    prefix = ""
+    while isinstance(model, Pipeline):
+        prefix, model = f"{prefix}{model.steps[-1][0]}__", model[-1]
+    return {prefix + name: v for name, v in design.items() if has_fit_parameter(model, name)}
+
+
+def _hold_out(rows: Labelled, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """Choose the held-out rows: that share of each group, in whole clusters and matched sets."""
+    n_rows, n_groups = len(rows.labels), len(rows.classes)
+    atoms = np.arange(n_rows) if rows.clusters is None else rows.clusters
+    strata = np.zeros(n_rows, np.intp) if rows.strata is None else rows.strata
+    cells = rows.labels * (strata.max() + 1) + strata
+    if rows.strata is not None:
+        # A stratum too small to show two groups in both parts goes to one part, whole.
+        first = np.unique(atoms, return_index=True)[1]
+        table = cross_table(strata[first], rows.labels[first], n_groups)
+        whole = (np.sort(table, axis=1)[:, -2] == 1)[strata]
+        atoms, cells = np.where(whole, n_rows + strata, atoms), np.where(whole, -1, cells)
+    _, first, atoms = np.unique(atoms, return_index=True, return_inverse=True)
+    order = np.lexsort((rng.permutation(len(first)), cells[first]))
+    held = np.empty(len(first), bool)
+    held[order] = np.diff(np.floor(np.arange(len(first) + 1) * share + 0.5)) > 0
+    held = held[atoms]
+    if not cross_table(held.astype(np.intp), rows.labels, n_groups).all() or not held.any():
+        raise ValueError(
+            f"A class has too few samples or clusters to appear in both parts at test_size={share}. "
+            "Use a test that does not split the data, such as SupKernelTwoSampleTest."
+        )
+    return held

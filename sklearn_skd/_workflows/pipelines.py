@@ -1,0 +1,90 @@
+"""Fitting a test, or a pipeline that ends in one, so that the p-value stays valid."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+
+from sklearn_skd._engine.seeds import draw_seed
+from sklearn_skd._estimators.classifier import TwoSampleClassifier
+from sklearn_skd._estimators.study import Shared, Study
+from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
+from sklearn_skd._typing import Seed
+from sklearn_skd.kernels._views import fit_blind, seed_unseeded
+from sklearn_skd.preprocessing import FunctionalEmbedding
+
+
+def final_step(estimator: Any) -> Any:
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    return estimator
+
+
+def check_test(estimator: Any) -> Any:
+    """Return the estimator, or the default for None, if it ends in a test."""
+    if estimator is None:
+        return SupKernelTwoSampleTest()
+    if not isinstance(final_step(estimator), TwoSampleClassifier):
+        raise ValueError(
+            f"estimator must be a two-sample test, or a Pipeline that ends in one; got "
+            f"{estimator!r}. For a classifier, use HoldoutTwoSampleTest; for a search, "
+            "GridSearchTwoSampleTest."
+        )
+    return estimator
+
+
+def root_seed(estimator: Any, random_state: Seed) -> int:
+    """Return a workflow's seed: its own, or else that of its test."""
+    if random_state is None:
+        random_state = getattr(clone(final_step(estimator)), "random_state", None)
+    return draw_seed(random_state)
+
+
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    estimator = clone(estimator)
+    final_step(estimator).random_state = seed
+    return seed_unseeded(estimator, seed) if isinstance(estimator, Pipeline) else estimator
+
+
+def wants_raw(estimator: Any) -> bool:
+    """Whether the first step deals with names, categories or gaps itself."""
+    while not hasattr(estimator, "transform") or isinstance(estimator, Pipeline):
+        inner = (
+            estimator[0]
+            if isinstance(estimator, Pipeline)
+            else getattr(estimator, "estimator", None)
+        )
+        if inner is None:
+            return False
+        estimator = inner
+    steps = ColumnTransformer, OneHotEncoder, OrdinalEncoder, FunctionalEmbedding
+    return isinstance(estimator, steps) or hasattr(estimator, "missing_values")
+
+
+def fit_transformers(estimator: Any, X: Any) -> Any:
+    """Fit, in place and without labels, the steps before the test. Return their output."""
+    while isinstance(estimator, Pipeline):
+        for _, step in estimator.steps[:-1]:
+            if step not in (None, "passthrough"):
+                X = fit_blind(step, X)
+        estimator = estimator[-1]
+    return X
+
+
+def fit_test(test: Any, X: Any, y: Any, strata: Any, clusters: Any, shared: Shared) -> Any:
+    """Fit a test, or a pipeline that ends in one, in place. Return the test."""
+    X, test = fit_transformers(test, X), final_step(test)
+    test._shared = shared
+    design = {"strata": strata, "clusters": clusters}
+    return test.fit(X, y, **{name: value for name, value in design.items() if value is not None})
+
+
+def plan_study(estimator: Any, X: Any, y: Any, strata: Any, clusters: Any) -> Study:
+    """Return the units and relabellings that a test would use, for several fits to share."""
+    estimator = clone(estimator)
+    X, test = fit_transformers(estimator, X), final_step(estimator)
+    return test._plan(test._validate(X, reset=True), y, strata, clusters)

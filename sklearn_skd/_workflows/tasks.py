@@ -1,0 +1,58 @@
+"""Many independent fits, on joblib's workers when that pays."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn import config_context, get_config
+from tqdm import tqdm
+
+from sklearn_skd._engine.parallel import backend_is_chosen
+
+T = TypeVar("T")
+
+# Starting processes takes about a second, so less work than this stays in this one.
+_WORTH_SECONDS = 1.0
+_TRIAL_SECONDS = 0.05
+
+
+def run_tasks(
+    function: Callable[..., T],
+    tasks: Iterable[tuple[Any, ...]],
+    total: int | None,
+    n_jobs: int | None,
+    verbose: int,
+    title: str,
+) -> Iterator[T]:
+    """Yield ``function(*task)`` for each task in order, consuming the tasks lazily."""
+    results = _run(function, iter(tasks), total, effective_n_jobs(n_jobs))
+    return iter(tqdm(results, total=total, desc=title)) if verbose else results
+
+
+def _run(
+    function: Callable[..., T], tasks: Iterator[tuple[Any, ...]], total: int | None, workers: int
+) -> Iterator[T]:
+    if workers == 1 or not backend_is_chosen():
+        start = time.perf_counter()
+        for done, task in enumerate(tasks, start=1):
+            yield function(*task)
+            spent = time.perf_counter() - start
+            left = spent if total is None else spent * (total - done) / done
+            if workers > 1 and spent > _TRIAL_SECONDS and left > _WORTH_SECONDS:
+                break
+    first = list(islice(tasks, 1))
+    if not first:
+        return
+    config = get_config()
+    calls = (delayed(_call)(function, task, config) for task in chain(first, tasks))
+    yield from Parallel(n_jobs=workers, return_as="generator")(calls)
+
+
+def _call(function: Callable[..., T], task: tuple[Any, ...], config: dict[str, Any]) -> T:
+    # sklearn.utils.parallel would also reset the warning filters, which races under threads.
+    with config_context(**config):
+        return function(*task)
