@@ -19,7 +19,7 @@ _PILOT_DRAWS = 1024
 
 
 class Calibrated:
-    """A soft supremum of the kernels' evidence: the log of the sum of weight / tail.
+    """Each kernel's evidence: the log of its weight over its tail probability.
 
     The kernels are the U-centred matrices, then the ``column_sets``. A set stands for the
     largest of its columns' rank-one kernels, with its weight shared among them. With
@@ -47,9 +47,12 @@ class Calibrated:
         #: Which kernels vary from one labelling to another.
         self.live = np.concatenate([self._factors > 0, counts > 0])
         shares = np.concatenate([np.ones(len(skewness)), np.maximum(counts, 1)])
+        log_weights = np.log(weights / weights.sum() / shares)
+        if self.live.any():
+            log_weights[~self.live] = -np.inf
         self._evidence = Evidence(
             np.concatenate([skewness, np.full(len(counts), math.sqrt(8 / (len(sizes) - 1)))]),
-            np.log(weights / weights.sum() / shares),
+            log_weights,
         )
 
     def kernel_values(self, draws: Draws, dtype: DTypeLike) -> Floats:
@@ -67,10 +70,6 @@ class Calibrated:
         squares -= len(weights)
         squares /= math.sqrt(2 * len(weights))
         return self._evidence(scores)
-
-    def combine(self, values: Floats) -> Floats:
-        top = values.max(axis=0)
-        return top + np.log(np.exp(np.maximum(values - top, -60)).sum(axis=0))
 
     def errors(self, observed: float) -> tuple[float, float]:
         scale = 1 + abs(observed)

@@ -38,12 +38,12 @@ class _Sampler:
         statistic, observed = self.statistic, self.observed
         margin, tie = statistic.errors(observed)
         if len(self.design.labels) <= _FLOAT64_UNITS or not len(draws):
-            values = statistic.combine(statistic.kernel_values(draws, np.float64))
+            values = statistic.kernel_values(draws, np.float64).max(axis=0)
         else:
-            values = statistic.combine(statistic.kernel_values(draws, np.float32)).astype(float)
+            values = statistic.kernel_values(draws, np.float32).max(axis=0).astype(float)
             close = np.flatnonzero(np.abs(values - observed) <= margin)
             if len(close):
-                values[close] = statistic.combine(statistic.kernel_values(draws[close], np.float64))
+                values[close] = statistic.kernel_values(draws[close], np.float64).max(axis=0)
         values[np.abs(values - observed) <= tie] = observed
         return values
 
@@ -69,7 +69,7 @@ def resample(
 ) -> tuple[Null, Floats]:
     """Return the statistic's null distribution, and each kernel's observed value."""
     kernel_values = statistic.kernel_values(design.observed, np.float64)
-    observed = float(statistic.combine(kernel_values)[0])
+    observed = float(kernel_values.max())
     sampler = _Sampler(statistic, design, observed, budget.sequential)
     size = max(128, min(4096, _BATCH_CELLS // len(design.labels)))
     exhaustive = design.count <= budget.cap

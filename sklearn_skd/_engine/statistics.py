@@ -15,20 +15,17 @@ from sklearn_skd._typing import Floats, Ints
 
 
 class Statistic(Protocol):
-    """What the permutation loop needs."""
+    """What the permutation loop needs. It takes the supremum over the kernels."""
 
     def kernel_values(self, draws: Draws, dtype: DTypeLike) -> Floats:
         """Return each kernel's value under each draw, as (kernels, draws)."""
-
-    def combine(self, values: Floats) -> Floats:
-        """Reduce the kernels' values to one per draw."""
 
     def errors(self, observed: float) -> tuple[float, float]:
         """Bound the error near ``observed``: in float32, and in float64 (a tie)."""
 
 
 class PlugIn:
-    """The largest weighted sum of squared distances between the groups' mean embeddings."""
+    """Each kernel's weighted sum of squared distances between the groups' mean embeddings."""
 
     def __init__(self, centred: Centred, contrasts: Floats, sizes: Ints) -> None:
         removed = centred.removed_norms
@@ -56,9 +53,6 @@ class PlugIn:
             values += (self._diagonal.astype(dtype) @ squares.T) * self._diagonal_unit
         return values
 
-    def combine(self, values: Floats) -> Floats:
-        return values.max(axis=0)
-
     def errors(self, observed: float) -> tuple[float, float]:
         return self._margin + 3 * BASIS_ERROR * np.abs(observed - self._offsets).max(), self._tie
 
@@ -85,9 +79,6 @@ class OwnScore:
         for indicator, scores in zip(indicators, self._scores.T.astype(dtype), strict=True):
             total += draws.weights(indicator[None], dtype)[0] @ scores
         return total[None]
-
-    def combine(self, values: Floats) -> Floats:
-        return values[0]
 
     def errors(self, observed: float) -> tuple[float, float]:
         return 1e-3 * (1 + abs(observed)), 1e-10 * (1 + abs(observed))

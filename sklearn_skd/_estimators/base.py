@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_skd._engine.calibration import Calibrated
 from sklearn_skd._engine.design import pair_contrasts
-from sklearn_skd._engine.layout import Layout
-from sklearn_skd._engine.pvalues import Budget, Null
+from sklearn_skd._engine.pvalues import Budget
 from sklearn_skd._engine.resampling import resample
 from sklearn_skd._engine.seeds import draw_seed
 from sklearn_skd._engine.statistics import PlugIn
@@ -28,7 +28,7 @@ from sklearn_skd._inference.intervals import (
     Uncertainty,
 )
 from sklearn_skd._typing import Floats, Ints, Matrix, Seed
-from sklearn_skd.kernels import KernelFamily
+from sklearn_skd.kernels import Kernel, KernelFamily
 from sklearn_skd.kernels._catalogue import check_positive
 from sklearn_skd.kernels._rows import as_matrix
 
@@ -207,63 +207,34 @@ class KernelTest(TwoSampleClassifier):
     def _test(self, embedding: Embedding, study: Study, budget: Budget) -> None:
         """Resample the statistic, and set the fitted attributes."""
         layout, kernels = study.layout, embedding.kernels
-        tried = list(range(len(kernels)))
+        sizes, tried = np.bincount(layout.labels), list(range(len(kernels)))
         columns = [0] * len(embedding.column_sets)
-        options = {"n_jobs": self.n_jobs, "verbose": self.verbose}
+        run = partial(resample, budget=budget, n_jobs=self.n_jobs, verbose=self.verbose)
         # With one row in a group, or three in all, the unbiased statistic is 0 / 0.
-        degenerate = np.sort(np.bincount(layout.labels))[-2] < 2 or len(layout.labels) < 4
-        if self._calibrates() and not (degenerate and embedding.measuring):
+        degenerate = embedding.measuring and (np.sort(sizes)[-2] < 2 or sizes.sum() < 4)
+        if self._calibrates() and not degenerate:
             weights = np.array([kernel.weight for kernel in kernels])
             statistic = Calibrated(
                 embedding.centred, embedding.column_sets, weights, layout.labels, layout.strata
             )
-            null, values = resample(statistic, study.design, budget, **options)
+            null, values = run(statistic, study.design)
             columns = [statistic.best_column(i) for i in range(len(columns))]
-            best = int(np.where(statistic.live, values, -np.inf).argmax())
-            # Each kernel is judged with the evidence of all that are no stronger.
-            thresholds = statistic.combine(np.where(values <= values[:, None], values, -np.inf).T)
-            thresholds[~statistic.live] = -np.inf
         else:
+            centred = embedding.centred
             if self._calibrates():
-                tried = embedding.measuring
-            null, values = self._plug_in(embedding, tried, layout, study, budget, options)
-            best, thresholds = tried[int(values.argmax())], values.copy()
-        thresholds[tried.index(best)] = null.observed
+                tried, centred = embedding.measuring, centred[embedding.measuring]
+            else:
+                _check_comparable(kernels)
+            contrasts = pair_contrasts(sizes, self._pair_weights(layout.group_rows))
+            null, values = run(PlugIn(centred, contrasts, sizes), study.design)
+            values = self._report(values)
+            null = replace(null, observed=float(values.max()), values=self._report(null.values))
         self._record(study.rows, study.seed, null, len(layout.rows))
         self.approximation_ = layout.approximation
-        self._describe(embedding, columns, best)
+        self._describe(embedding, columns, tried[int(values.argmax())])
         statistics, adjusted = np.full((2, len(kernels)), np.nan)
-        statistics[tried], adjusted[tried] = values, null.tail(thresholds)
+        statistics[tried], adjusted[tried] = values, null.tail(values)
         self.kernel_results_.update(statistic=statistics, pvalue_adjusted=adjusted)
-
-    def _plug_in(
-        self,
-        embedding: Embedding,
-        tried: list[int],
-        layout: Layout,
-        study: Study,
-        budget: Budget,
-        options: dict[str, Any],
-    ) -> tuple[Null, Floats]:
-        centred, kernels = embedding.centred, embedding.kernels
-        if len(tried) < len(kernels):
-            centred = centred[tried]
-        elif any(
-            k.rank_one or k.unit != kernels[0].unit or k.weight != kernels[0].weight
-            for k in kernels
-        ):
-            if not self._calibrates():
-                raise ValueError(
-                    "calibrate=False takes the largest raw distance, which has no meaning over "
-                    "kernels of different units, weights or rank. Use calibrate=True, or kernels "
-                    "of one kind, such as kernel='rbf'."
-                )
-        sizes = np.bincount(layout.labels)
-        contrasts = pair_contrasts(sizes, self._pair_weights(layout.group_rows))
-        null, values = resample(PlugIn(centred, contrasts, sizes), study.design, budget, **options)
-        observed = float(self._report(np.array(null.observed)))
-        null = replace(null, observed=observed, values=self._report(null.values))
-        return null, self._report(values)
 
     def _describe(self, embedding: Embedding, columns: list[int], best: int) -> None:
         """Say what each kernel looks at and how far apart it puts the groups."""
@@ -310,3 +281,13 @@ class KernelTest(TwoSampleClassifier):
         margin = check_positive("margin", margin, zero=alternative == "greater")
         pvalue = self._uncertainty().pvalue(margin, alternative)
         return MarginTestResult(pvalue, self.distance_, margin, alternative)
+
+
+def _check_comparable(kernels: list[Kernel]) -> None:
+    first = kernels[0]
+    if any(k.rank_one or k.unit != first.unit or k.weight != first.weight for k in kernels):
+        raise ValueError(
+            "calibrate=False takes the largest raw distance, which has no meaning over kernels "
+            "of different units or weights, or of rank one. Use calibrate=True, or kernels of "
+            "one kind, such as kernel='rbf'."
+        )

@@ -44,8 +44,8 @@ class SupKernelTwoSampleTest(KernelTest):
     Attributes
     ----------
     statistic_ : float
-        If calibrated, a soft supremum: the log of the sum over kernels of weight / tail
-        probability. Otherwise the largest plug-in distance d.
+        If calibrated, the largest evidence, log(weight / tail probability), over the
+        kernels. Otherwise the largest plug-in distance d.
     {attributes}
 
     Examples

@@ -6,17 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
-from tqdm import tqdm
 
-from sklearn_skd._engine.pvalues import DEFAULT_CAP, Null, best_standing
+from sklearn_skd._engine.pvalues import best_standing
 from sklearn_skd._estimators.base import KernelTest
-from sklearn_skd._estimators.study import Labelled, Shared, Study
-from sklearn_skd._estimators.validation import check_count, check_labels, check_n_jobs
+from sklearn_skd._estimators.study import Shared, Study
+from sklearn_skd._estimators.validation import check_n_jobs
 from sklearn_skd._typing import Floats, Seed
 from sklearn_skd._workflows.meta import Wrapper
 from sklearn_skd._workflows.pipelines import (
