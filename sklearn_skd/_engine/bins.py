@@ -60,7 +60,7 @@ def _thin(n_bins: Ints) -> Ints:
     """Cap the largest cells. Beside a tiny group, more rows of a huge one add nothing."""
     caps = np.arange(1, _MAX_BINS + 1)
     totals = np.minimum(n_bins[n_bins > 0], caps[:, None]).sum(axis=1)
-    return np.minimum(n_bins, max(2, np.count_nonzero(totals <= _MAX_BINS)))
+    return np.minimum(n_bins, max(2, int((totals <= _MAX_BINS).sum())))
 
 
 def _bin_matched_sets(

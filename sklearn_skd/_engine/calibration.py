@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from scipy.sparse import diags_array, issparse
 
 from sklearn_skd._engine.centring import Centred, averager, centre_within
-from sklearn_skd._engine.design import Design, Draws, pair_contrasts
+from sklearn_skd._engine.design import Design, Draws, cross_table, pair_contrasts
 from sklearn_skd._engine.grams import BASIS_ERROR, ROUNDING, ColumnGrams, DenseGrams
 from sklearn_skd._engine.moments import Evidence, heavy_tail_shrinkage, permutation_moments
 from sklearn_skd._typing import Floats, Ints, Matrix
@@ -94,8 +94,12 @@ class Calibrated:
             deviation, skewness = permutation_moments(matrices, dense.norms, self._sizes)
         else:
             # A pilot with a fixed seed: like the formulas, it sees only the strata's counts.
-            pilot = Design(self._labels, self._strata, seed=0).draw(2**40, _PILOT_DRAWS)
-            sums = dense.sums(pilot.weights(self._contrasts, np.float32)).astype(float)
+            groups = np.lexsort(cross_table(self._strata, self._labels, len(self._sizes)))
+            pilot = Design(np.argsort(groups)[self._labels], self._strata, seed=0)
+            weights = pilot.draw(2**40, _PILOT_DRAWS).weights(
+                self._contrasts[:, groups], np.float32
+            )
+            sums = dense.sums(weights).astype(float)
             deviation = np.sqrt((sums**2).mean(axis=1))
             deviation[deviation < 1e-4 / n_units] = np.inf
             skewness = (sums**3).mean(axis=1) / deviation**3
@@ -149,11 +153,18 @@ class Calibrated:
         factors = live / np.sqrt(np.where(live, variance, 1))
         label_kurtosis = n_units / self._sizes.min() + 1 / (1 - self._sizes.min() / n_units) - 6
         if label_kurtosis > 0:
-            squares = _times(squares, live / np.where(live, ones @ squares, 1))
-            kurtosis = n_units * (ones @ (squares * squares)) - 3
-            n_columns = max(1, np.count_nonzero(live)) if shared else 1
+            kurtosis = _excess_kurtosis(_times(columns, factors))
+            n_columns = max(1, int(live.sum())) if shared else 1
             factors *= heavy_tail_shrinkage(kurtosis * label_kurtosis / n_units, n_columns)
         return _times(columns, factors), live
+
+
+def _excess_kurtosis(columns: Matrix) -> Floats:
+    # From raw moments, so that sparse columns need no centring.
+    average, squares = np.full(columns.shape[0], 1 / columns.shape[0]), columns * columns
+    m1, m2, m3, m4 = (average @ p for p in (columns, squares, squares * columns, squares * squares))
+    central = m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
+    return central / np.maximum((m2 - m1**2) ** 2, 1e-300) - 3
 
 
 def _times(columns: Matrix, factors: Floats) -> Matrix:

@@ -20,8 +20,8 @@ def squared_norms(rows: Matrix) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
 
 
-def canonical_order(X: Matrix) -> Ints:
-    """Return the row indices in canonical order. Equal rows end up side by side."""
+def canonical_order(X: Matrix, *codes: Ints | None) -> Ints:
+    """Return the row indices in canonical order. Equal rows end up side by side, by ``codes``."""
     n_rows, n_columns = X.shape
     mean = np.full(n_rows, 1 / n_rows) @ X
     if issparse(X):
@@ -36,13 +36,24 @@ def canonical_order(X: Matrix) -> Ints:
     # Two projections that ignore the columns' order part most rows of equal radius.
     direction = (radii - 1) @ X / (n_rows * scale) + 0.3183 / np.sqrt(n_columns * scale)
     key = radii + (X @ direction - mean @ direction)
-    tie_break = X @ np.cos(np.arange(n_columns) + 0.5)
-    return np.lexsort((tie_break, np.rint(key * (1e10 / (np.abs(key).max() or 1.0)))))
+    key = np.rint(key * (1e10 / (np.abs(key).max() or 1.0)))
+    order = np.argsort(key)
+    # Sorting by several keys is slow, so only the rows that tie are sorted again.
+    tied = np.convolve(np.diff(key[order]) == 0, [True, True]) if n_rows > 1 else False
+    if np.any(tied):
+        rows = np.sort(order[tied])
+        keys = [values[rows] for values in (*codes, _fingerprints(X), key) if values is not None]
+        order[tied] = rows[np.lexsort(keys)]
+    return order
+
+
+def _fingerprints(X: Matrix) -> Floats:
+    return X @ np.cos(np.arange(X.shape[1]) + 0.5)
 
 
 def run_starts(X: Matrix, order: Ints) -> Ints:
     """Return where, along ``order``, each run of equal rows starts."""
-    fingerprint = (X @ np.cos(np.arange(X.shape[1]) + 0.5))[order]
+    fingerprint = _fingerprints(X)[order]
     close = np.abs(fingerprint[1:] - fingerprint[:-1]) <= 1e-12 * np.abs(fingerprint[1:])
     suspects = np.flatnonzero(close)
     step = max(1, _CHUNK_CELLS // X.shape[1])

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from tqdm import tqdm
 
 from sklearn_skd._engine.design import Design, Draws
-from sklearn_skd._engine.parallel import backend_is_chosen, single_threaded_blas
+from sklearn_skd._engine.parallel import backend_is_chosen, on_workers
 from sklearn_skd._engine.pvalues import EXCEEDANCES, Budget, Null
 from sklearn_skd._engine.statistics import Statistic
 from sklearn_skd._typing import Floats
@@ -51,7 +52,7 @@ class _Sampler:
         for start, size in batches:
             values = self.evaluate(self.design.draw(start, size))
             yield values
-            exceedances += np.count_nonzero(values >= self.observed)
+            exceedances += int(np.count_nonzero(values >= self.observed))
             if self.sequential and exceedances >= EXCEEDANCES:
                 return
 
@@ -73,6 +74,7 @@ def resample(
     sampler = _Sampler(statistic, design, observed, budget.sequential)
     size = max(128, min(4096, _BATCH_CELLS // len(design.labels)))
     exhaustive = design.count <= budget.cap
+    stream: Iterable[Floats]
     if exhaustive:
         draws = design.everything()
         stream = (sampler.evaluate(draws[i : i + size]) for i in range(0, len(draws), size))
@@ -121,12 +123,8 @@ def _share(
         yield from sampler.run(batches, exceedances)
         return
     edges = [len(batches) * i // workers for i in range(workers + 1)]
-    tasks = [
-        delayed(sampler.collect)(batches[edges[i] : edges[i + 1]], exceedances)
-        for i in range(workers)
-    ]
-    with single_threaded_blas():
-        yield from Parallel(n_jobs=workers, prefer="threads")(tasks)
+    tasks = [(batches[start:stop], exceedances) for start, stop in pairwise(edges)]
+    yield from on_workers(sampler.collect, tasks, workers, prefer="threads")
 
 
 def _with_progress(stream: Iterable[Floats], total: int) -> Iterator[Floats]:

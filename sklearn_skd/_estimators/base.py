@@ -164,7 +164,7 @@ class KernelTest(TwoSampleClassifier):
         validation.check_n_jobs(self.n_jobs)
         if self.n_permutations != "auto":
             request = f"{self.n_permutations} permutations"
-            validation.check_memory(32.0 * self.n_permutations, request, "Use fewer")
+            validation.check_memory(32.0 * int(self.n_permutations), request, "Use fewer")
 
     def _validate(self, X: ArrayLike, *, reset: bool) -> Matrix:
         """Return X in float64. Several precomputed matrices are interleaved along each row."""
@@ -239,7 +239,7 @@ class KernelTest(TwoSampleClassifier):
     def _describe(self, embedding: Embedding, columns: list[int], best: int) -> None:
         """Say what each kernel looks at and how far apart it puts the groups."""
         kernels = embedding.kernels
-        names = getattr(self, "feature_names_in_", None)
+        names: Any = getattr(self, "feature_names_in_", None)
         sets = zip(kernels[embedding.n_full :], embedding.column_sets, columns, strict=True)
         for kernel, features, column in sets:
             if kernel.formula is None and (kernel.view._keeps_columns or features.shape[1] > 1):

@@ -91,7 +91,7 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self, "pvalue_")
         statistic, layout = own_score(
-            self._group_scores(X), self.classes_, y, strata, clusters, None, self.seed_
+            self._group_scores(X), self.classes_, y, None, self.seed_, strata, clusters
         )
         return float(statistic.kernel_values(Labels(layout.labels[None]), float)[0, 0])
 
@@ -102,7 +102,7 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _take_shared(self) -> Shared:
-        return vars(self).pop("_shared", None) or Shared()
+        return self.__dict__.pop("_shared", None) or Shared()
 
     def _record(self, rows: Labelled, seed: int, null: Null, n_used: int) -> None:
         self.classes_ = rows.classes
@@ -120,10 +120,10 @@ def own_score(
     scores: Floats,
     classes: NDArray[Any],
     y: ArrayLike,
-    strata: ArrayLike | None,
-    clusters: ArrayLike | None,
     approximation: str | None,
     seed: int,
+    strata: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
 ) -> tuple[OwnScore, Layout]:
     """Return the statistic that sums each unit's score for its own group, and those units."""
     present, labels = check_labels(y, len(scores), few_rows=True)

@@ -160,5 +160,5 @@ def _reuse_distances(route: AllPairs | Landmarks, X: Matrix, known: Floats) -> N
     rows, n_known = Rows(X).view(view), len(known)
     rest = squared_distances(rows[n_known:], rows)
     whole = np.vstack([np.hstack([known, rest[:, :n_known].T]), rest])
-    index = route.pool.index
+    index = np.asarray(route.pool.index)
     route.probe.known[squared, view] = whole[index].take(index, axis=1)

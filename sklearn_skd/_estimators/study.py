@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import logsumexp
 
 from sklearn_skd._engine.design import Design, cross_table
 from sklearn_skd._engine.layout import Layout, arrange
@@ -85,7 +86,7 @@ class Study:
     def plan(
         cls, X: Matrix, rows: Labelled, approximation: str | None, method: str, seed: int
     ) -> Study:
-        order = canonical_order(X)
+        order = canonical_order(X, rows.clusters, rows.strata)
         layout = arrange(order, rows.labels, rows.strata, rows.clusters, approximation, seed)
         if method == "asymptotic" and layout.strata.any():
             raise ValueError(
@@ -137,8 +138,11 @@ def _warn_of_duplicates(X: Matrix, order: Ints, labels: Ints) -> None:
     labels = labels[order]
     copies = np.diff(starts, append=len(order)) - 1
     pure = np.minimum.reduceat(labels, starts) == np.maximum.reduceat(labels, starts)
-    chance = copies[pure] @ np.log(np.bincount(labels) / len(labels))[labels[starts[pure]]]
-    if chance < np.log(1e-4) and copies[pure].sum() >= 0.9 * copies.sum():
+    shares = np.bincount(labels) / len(labels)
+    # How likely the copies were to stay in some one group, and in the group that they did.
+    anywhere = logsumexp(np.log(shares) * (copies[pure & (copies > 0), None] + 1), axis=1).sum()
+    there = copies[pure] @ np.log(shares)[labels[starts[pure]]]
+    if min(anywhere, there) < np.log(1e-4) and copies[pure].sum() >= 0.9 * copies.sum():
         warnings.warn(
             f"{copies[pure].sum()} rows are duplicates of other rows in their own group, and "
             "hardly any across groups. If they are copies or repeated measures, the p-value is "

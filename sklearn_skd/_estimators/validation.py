@@ -29,7 +29,7 @@ def check_option(name: str, value: Any, options: tuple[Any, ...]) -> None:
 
 
 def check_count(name: str, value: Any, minimum: int, alternative: str | None = None) -> None:
-    whole = isinstance(value, Integral) and not isinstance(value, bool) and value >= minimum
+    whole = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= minimum
     if not (whole or (alternative and isinstance(value, str) and value == alternative)):
         other = f"{alternative!r} or " if alternative else ""
         raise ValueError(f"{name} must be {other}an integer >= {minimum}; got {value!r}.")

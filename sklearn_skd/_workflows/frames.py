@@ -13,7 +13,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_skd._typing import Floats
+from sklearn_skd._typing import Floats, Matrix
 
 MAX_CATEGORIES = 1000
 _ID_NAME = re.compile(r"(?i:(.*[_ .])?(id|uuid)|unnamed: 0)|.*[a-z](Id|ID)")
@@ -49,7 +49,7 @@ def take_column(data: Any, value: Any, role: str) -> tuple[Any, Any]:
 class Table:
     """Pooled frames as numbers."""
 
-    values: Floats
+    values: Matrix
     names: list[str]
     #: Where each column of the frames went. A number's own values come first.
     spans: dict[Hashable, list[int]]

@@ -127,10 +127,7 @@ class HoldoutTwoSampleTest(Wrapper):
         self.estimator_ = model.fit(train, y[self._train], **_routed(model, design(self._train)))
         part = self.test_indices_
         scores = self._model_scores(take_rows(X, part))
-        held_design = {"strata": None, "clusters": None} | design(part)
-        statistic, layout = own_score(
-            scores, self.classes_, y[part], *held_design.values(), "auto", seed
-        )
+        statistic, layout = own_score(scores, self.classes_, y[part], "auto", seed, **design(part))
         relabellings = Design(layout.labels, layout.strata, seed)
         warn_if_coarse(relabellings, symmetric=False)
         null, _ = resample(statistic, relabellings, budget)
@@ -199,7 +196,7 @@ def _hold_out(rows: Labelled, share: float, rng: np.random.Generator) -> NDArray
     held = held[atoms]
     if not cross_table(held.astype(np.intp), rows.labels, n_groups).all() or not held.any():
         raise ValueError(
-            f"A class has too few samples or clusters to appear in both parts at test_size={share}. "
+            f"A class has too few samples or clusters to be in both parts at test_size={share}. "
             "Use a test that does not split the data, such as SupKernelTwoSampleTest."
         )
     return held

@@ -23,7 +23,7 @@ def pool(samples: Sequence[Any], *, raw: bool = False) -> Any:
             frames = [f.rename({f.columns[0]: frames[0].columns[0]}) for f in frames]
         if raw:
             columns = match_columns(frames)
-            return nw.concat([frame.select(columns) for frame in frames]).to_native()
+            return nw.concat([frame.select(nw.col(columns)) for frame in frames]).to_native()
         table = encode_frames(frames)
         return to_frame(table.values, table.names, frames[0])
     # Curves of scikit-fda know how to join.

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -78,8 +80,9 @@ def estimate_power(
     if not check_positive("alpha", alpha) < 1:
         raise ValueError(f"alpha must lie in (0, 1); got {alpha!r}.")
     seed, total = root_seed(estimator, random_state), len(sizes) * n_runs
-    tasks = ((estimator, sampler, paired, seed, n, run) for n in sizes for run in range(n_runs))
-    pvalues = np.fromiter(run_tasks(_simulate, tasks, total, n_jobs, verbose, "Runs"), float)
+    simulate = partial(_simulate, estimator, sampler, paired, seed)
+    tasks = product(sizes, range(n_runs))
+    pvalues = np.fromiter(run_tasks(simulate, tasks, total, n_jobs, verbose, "Runs"), float)
     if np.isnan(pvalues).any():
         raise ValueError("The estimator gives no p-value. Set n_permutations above 0.")
     rejections = (pvalues.reshape(len(sizes), n_runs) <= alpha).sum(axis=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -123,8 +124,8 @@ class GridSearchTwoSampleTest(Wrapper):
         study = plan_study(candidates[0], X, y, strata, clusters)
         self._note_features(X, reset=True)
 
-        tasks = [(candidate, X, y, study) for candidate in candidates]
-        fitted = list(run_tasks(_fit, tasks, len(grid), self.n_jobs, self.verbose, "Candidates"))
+        fit, tasks = partial(_fit, X, y, study), zip(candidates)
+        fitted = list(run_tasks(fit, tasks, len(grid), self.n_jobs, self.verbose, "Candidates"))
         tests = list(map(final_step, fitted))
         null, standings = best_standing(test._null for test in tests)
         self._record(study.rows, seed, null, tests[0].n_samples_used_)
@@ -174,6 +175,6 @@ class GridSearchTwoSampleTest(Wrapper):
         return estimator._group_scores(X)
 
 
-def _fit(candidate: Any, X: Any, y: Any, study: Study) -> Any:
+def _fit(X: Any, y: Any, study: Study, candidate: Any) -> Any:
     fit_test(candidate, X, y, None, None, Shared(study=study))
     return candidate

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
-from sklearn import config_context, get_config
+from joblib import effective_n_jobs
 from tqdm import tqdm
 
-from sklearn_skd._engine.parallel import backend_is_chosen
+from sklearn_skd._engine.parallel import backend_is_chosen, on_workers
 
 T = TypeVar("T")
 
@@ -28,7 +27,10 @@ def run_tasks(
     verbose: int,
     title: str,
 ) -> Iterator[T]:
-    """Yield ``function(*task)`` for each task in order, consuming the tasks lazily."""
+    """Yield ``function(*task)`` for each task in order, consuming the tasks lazily.
+
+    What all the tasks share is best bound to the function, which travels once.
+    """
     results = _run(function, iter(tasks), total, effective_n_jobs(n_jobs))
     return iter(tqdm(results, total=total, desc=title)) if verbose else results
 
@@ -44,15 +46,5 @@ def _run(
             left = spent if total is None else spent * (total - done) / done
             if workers > 1 and spent > _TRIAL_SECONDS and left > _WORTH_SECONDS:
                 break
-    first = list(islice(tasks, 1))
-    if not first:
-        return
-    config = get_config()
-    calls = (delayed(_call)(function, task, config) for task in chain(first, tasks))
-    yield from Parallel(n_jobs=workers, return_as="generator")(calls)
-
-
-def _call(function: Callable[..., T], task: tuple[Any, ...], config: dict[str, Any]) -> T:
-    # sklearn.utils.parallel would also reset the warning filters, which races under threads.
-    with config_context(**config):
-        return function(*task)
+    if first := list(islice(tasks, 1)):
+        yield from on_workers(function, chain(first, tasks), workers, prefer="processes")

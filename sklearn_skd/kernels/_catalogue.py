@@ -17,7 +17,7 @@ from sklearn.metrics.pairwise import additive_chi2_kernel, manhattan_distances
 from sklearn_skd._engine.order import squared_norms
 from sklearn_skd._typing import Floats
 from sklearn_skd.kernels import _formulas as formulas
-from sklearn_skd.kernels._grids import gamma_at_step, median_gamma, typical_scales
+from sklearn_skd.kernels._grids import Scales, median_gamma, typical_scales
 from sklearn_skd.kernels._kernel import Formula, Kernel
 from sklearn_skd.kernels._rows import Pairs, Pool, View, squared
 from sklearn_skd.kernels._scores import NormalScores
@@ -35,13 +35,13 @@ class Setting:
     def centred(self) -> View:
         return self.view._centred(self.pool)
 
-    def scales(self, measure: tuple[Any, ...]) -> tuple[float, float]:
+    def scales(self, measure: tuple[Any, ...]) -> Scales:
         return self.probe.get(typical_scales, measure)
 
 
 def check_positive(name: str, value: Any, *, zero: bool = False, infinite: bool = False) -> float:
     """Return a parameter as a float, if it is a positive number."""
-    number = isinstance(value, Real) and (value > 0 or (zero and value == 0))
+    number = isinstance(value, Real) and (float(value) > 0 or (zero and value == 0))
     if not number or (math.isinf(value) and not infinite):
         raise ValueError(f"{name} must be a number {'>=' if zero else '>'} 0; got {value!r}.")
     return float(value)
@@ -68,16 +68,17 @@ def _radial(
     **shape: float,
 ) -> Kernel:
     measure = distance(setting)
-    median, near = setting.scales(measure)
+    scales = setting.scales(measure)
+    median = scales.median
     if step is not None:
         if gamma is not None:
             raise ValueError("A grid takes either 'gamma' or 'step', not both.")
-        gamma = gamma_at_step(check_positive("step", step, zero=True), median, near)
+        gamma = scales.gamma_at(check_positive("step", step, zero=True))
     elif gamma == "median":
         gamma = median_gamma(setting.probe, measure, 2 if distance is _squared else 1)
         median = 1 / gamma
     gamma = check_positive("gamma", gamma)
-    relative = gamma * median
+    relative = gamma * min(median, scales.bulk)
     looks_at = "location" if relative < 0.75 else "location and shape"
     return Kernel(
         "fine structure" if relative > 8 else looks_at,

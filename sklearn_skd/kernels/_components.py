@@ -55,7 +55,7 @@ def _leading_subspace(rows: Matrix, mean: Floats) -> Floats:
     if n_columns <= _EXACT_SIZE:
         return np.eye(n_columns)
     # Subspace iteration, from a start that depends on the rows' canonical order alone.
-    mix = np.random.default_rng(0).standard_normal((n_rows, min(_SUBSPACE, n_rows)))
+    mix: Floats = np.random.default_rng(0).standard_normal((n_rows, min(_SUBSPACE, n_rows)))
     for _ in range(2):
         axes = rows.T @ (mix - mix.mean(axis=0))
         mix = rows @ axes - mean @ axes

@@ -22,14 +22,17 @@ def default_families() -> list[KernelFamily]:
     """
     # The weights add up to about 1. Over half goes to location, the commonest change and
     # the one on which a single kernel is hardest to match.
-    whitened = "after whitening (small directions count too)"
     return [
         KernelFamily("rbf", {"step": [0, 3, 5, 7]}, weight=0.06),
         KernelFamily("energy", weight=0.17),
         KernelFamily("linear", weight=0.17),
         KernelFamily("rbf", {"step": [1, 5]}, view=NormalScores(), weight=0.09),
         KernelFamily(
-            "rbf", {"step": [1]}, view=Whitened(), weight=0.045, description=f"location, {whitened}"
+            "rbf",
+            {"step": [1]},
+            view=Whitened(),
+            weight=0.045,
+            description="location, in small directions too",
         ),
         KernelFamily(
             "linear", view=ScoreShapes(), weight=0.02, description="each column's spread and skew"
@@ -40,7 +43,11 @@ def default_families() -> list[KernelFamily]:
         ),
         KernelFamily("spread", {"step": [0, 5, 7]}, weight=0.013),
         KernelFamily(
-            "spread", {"step": [1]}, view=Whitened(), weight=0.01, description=f"spread, {whitened}"
+            "spread",
+            {"step": [1]},
+            view=Whitened(),
+            weight=0.01,
+            description="spread in small directions (dependence, roughness)",
         ),
         KernelFamily("columns", view=RowKurtosis(), weight=0.012, description="heavy tails"),
         KernelFamily(

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from itertools import product
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator
 
 from sklearn_skd.kernels._catalogue import Setting, check_positive, damping, look_up
@@ -98,7 +97,7 @@ class KernelFamily(BaseEstimator):
             if entry.has_bandwidth and not {"gamma", "step"} & set(grid):
                 grid["step"] = range(LAST_STEP + 1)
             for name, values in grid.items():
-                if isinstance(values, str) or not np.iterable(values) or not len(values):
+                if isinstance(values, str) or not isinstance(values, Sized) or not len(values):
                     raise ValueError(
                         f"The grid of {name!r} must be a list with at least one value."
                     )
@@ -123,7 +122,7 @@ class KernelFamily(BaseEstimator):
             if probe.get(*plain.measure).any():
                 warn_if_off_scale(
                     [kernel.params["gamma"] for kernel in kernels],
-                    *setting.scales(plain.measure),
+                    setting.scales(plain.measure),
                     damping(setting, min(point.get("smoothing", 0) for point in points)),
                 )
         return kernels

@@ -15,7 +15,7 @@ from sklearn_skd.kernels._rows import Pairs, View, inner_products, squared
 
 # exp is many times slower where its result underflows.
 _LOWEST_EXPONENT = -700.0
-_MATERN_POLYNOMIALS = {0.5: [1], 1.5: [1, 1], 2.5: [1, 1, 1 / 3]}
+_MATERN_POLYNOMIALS = {0.5: [1.0], 1.5: [1.0, 1.0], 2.5: [1.0, 1.0, 1 / 3]}
 
 
 def inner(pairs: Pairs, view: View) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,22 +14,31 @@ LAST_STEP = 7
 _PROBES = 128
 
 
-def typical_scales(pairs: Pairs, measure: tuple[Any, ...]) -> tuple[float, float]:
-    """Return a typical row's median distance, and that to its second-nearest distinct row."""
+class Scales(NamedTuple):
+    """A typical row's distances to the others."""
+
+    median: float
+    near: float  #: to its second-nearest distinct row
+    #: The median, unless that spans a gap between two clouds of rows. A grid that grew with
+    #: the gap would make the distance between two groups fall as they move apart.
+    bulk: float
+
+    def gamma_at(self, step: float) -> float:
+        """Return a point of the geometric grid that runs from coarse (0) to fine (7)."""
+        coarse, fine = 1 / (4 * self.bulk), max(2 / self.bulk, 1 / self.near)
+        return float(coarse * (fine / coarse) ** (step / LAST_STEP))
+
+
+def typical_scales(pairs: Pairs, measure: tuple[Any, ...]) -> Scales:
     distances = pairs.get(*measure)
     ranked = np.sort(distances[:: -(-len(distances) // _PROBES)], axis=1)
     last, probes = ranked.shape[1] - 1, np.arange(len(ranked))
     # Copies of a row, exact or but for rounding, say nothing about scale.
     copies = np.argmax(ranked > 1e-20 * ranked[:, [last * 3 // 4]], axis=1)
-    places = np.minimum([(copies + last + 1) // 2, copies + 1], last)
-    median, near = np.sort(ranked[probes, places], axis=1)[:, len(ranked) // 2]
-    return (float(median), float(near)) if near > 0 else (1.0, 1.0)
-
-
-def gamma_at_step(step: float, median: float, near: float) -> float:
-    """Return a point of the geometric grid that runs from coarse (0) to fine (7)."""
-    coarse, fine = 1 / (4 * median), max(2 / median, 1 / near)
-    return float(coarse * (fine / coarse) ** (step / LAST_STEP))
+    places = [(copies + last + 1) // 2, copies + 1, (3 * copies + last + 3) // 4]
+    middle = np.sort(ranked[probes, np.minimum(places, last)], axis=1)[:, len(ranked) // 2]
+    median, near, quartile = middle.tolist()
+    return Scales(median, near, min(median, 6 * quartile)) if near > 0 else Scales(1.0, 1.0, 1.0)
 
 
 def median_gamma(pairs: Pairs, measure: tuple[Any, ...], power: int) -> float:
@@ -42,20 +51,20 @@ def median_gamma(pairs: Pairs, measure: tuple[Any, ...], power: int) -> float:
     return float(median**-power)
 
 
-def warn_if_off_scale(gammas: list[float], median: float, near: float, damping: float) -> None:
+def warn_if_off_scale(gammas: list[float], scales: Scales, damping: float) -> None:
     """Warn if at every gamma the rows all look unrelated, or all look alike."""
-    if min(gammas) * near > 15:
+    if min(gammas) * scales.near > 15:
         symptom = "every row looks unrelated to every other"
     elif min(gammas) * damping > 30:
         symptom = "smoothing damps every value to nearly 0, as the rows lie far from the origin"
-    elif max(gammas) * median < 1e-5:
+    elif max(gammas) * scales.median < 1e-5:
         symptom = "all rows look alike, and only their means are compared"
     else:
         return
     warnings.warn(
         f"The grid of gamma, {min(gammas):.3g} to {max(gammas):.3g}, misses the scale of the "
-        f"data, for which the median heuristic gives {1 / median:.3g}: {symptom}. Rescale the "
-        "data, or use the automatic grid (gammas=None, smoothing=0).",
+        f"data, for which the median heuristic gives {1 / scales.median:.3g}: {symptom}. "
+        "Rescale the data, or use the automatic grid (gammas=None, smoothing=0).",
         KernelScaleWarning,
         stacklevel=2,
     )

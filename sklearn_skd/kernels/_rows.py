@@ -50,7 +50,7 @@ class View(TransformerMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _key(self) -> Hashable:
+    def _key(self) -> object:
         """Views with equal keys are fitted once."""
         return type(self)
 
@@ -94,7 +94,7 @@ class Pool(Rows):
 
     def __init__(self, data: Matrix, index: Ints | None = None) -> None:
         super().__init__(data, index)
-        self._fitted: dict[Hashable, Any] = {}
+        self._fitted: dict[object, Any] = {}
 
     def fit(self, view: View) -> Any:
         """Return a fitted copy of the view."""

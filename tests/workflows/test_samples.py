@@ -1,0 +1,151 @@
+import datetime
+import json
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import reference
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from sklearn_skd import EnergyTwoSampleTest, SupKernelTwoSampleTest, two_sample_test
+
+
+def run(*samples, **options):
+    return two_sample_test(*samples, random_state=0, **options)
+
+
+@pytest.fixture
+def frames(rng):
+    def frame(n):
+        return pd.DataFrame(
+            {
+                "age": rng.integers(20, 70, n),
+                "income": np.where(rng.random(n) < 0.1, np.nan, rng.lognormal(size=n)),
+                "city": rng.choice(np.array(["Vic", "Reus", "Olot", None]), n),
+                "member": rng.random(n) < 0.5,
+            }
+        )
+
+    return frame(60), frame(45)
+
+
+def test_the_function_is_the_estimator(rng):
+    a, b = rng.normal(size=(2, 30))
+    test = SupKernelTwoSampleTest(random_state=0)
+    result = two_sample_test(a.tolist(), pd.Series(b), estimator=test)
+    assert not hasattr(test, "pvalue_")
+    assert result.pvalue == test.fit(*reference.pooled(a, b)).pvalue_
+    assert run(pd.Series(a, name="x"), pd.Series(b, name="y")).pvalue == result.pvalue
+
+
+def test_the_result_reads_and_serialises(frames):
+    result = two_sample_test(*frames)
+    facts = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert (facts["sizes"], facts["pvalue"]) == ([60, 45], result.pvalue)
+    assert two_sample_test(*frames, random_state=facts["seed"]).to_dict() == facts
+    assert "60 vs 45 rows" in str(result)
+    assert "independent rows" in str(result)
+    skipped = run(*frames, estimator=EnergyTwoSampleTest(n_permutations=0))
+    assert skipped.to_dict()["pvalue"] is None
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda f: f[f.columns[::-1]],
+        lambda f: f.convert_dtypes(),
+        lambda f: f.astype({"city": "category", "member": "boolean", "age": "float32"}),
+        lambda f: f.astype(object),
+        lambda f: f.assign(age=f["age"].map(Decimal)).set_index(f.index * 0),
+        lambda f: pl.DataFrame(f.astype(object).where(f.notna(), None).to_dict("list")),
+    ],
+)
+def test_frames_as_they_come(frames, convert):
+    before, after = frames
+    expected, copy = run(before, after), after.copy()
+    for result in (run(before, convert(after)), run(convert(before), convert(after))):
+        assert result.statistic == pytest.approx(expected.statistic)
+        assert result.pvalue == expected.pvalue
+    pd.testing.assert_frame_equal(after, copy)
+
+
+def test_a_numeric_frame_equals_its_array(rng):
+    a, b = rng.normal(size=(2, 30, 3))
+    assert run(pd.DataFrame(a), pd.DataFrame(b)[[2, 0, 1]]).statistic == run(a, b).statistic
+
+
+@pytest.mark.parametrize("estimator", [None, EnergyTwoSampleTest()])
+def test_more_gaps_are_a_change(rng, estimator):
+    before, after = (
+        pd.DataFrame(1000 * rng.normal(size=(150, 2)), columns=["a", "b"]) for _ in "ab"
+    )
+    after.loc[:60, "b"] = np.nan
+    result = run(before, after, estimator=estimator)
+    assert result.pvalue < 0.001
+    assert estimator or "b is missing" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (lambda n: pd.date_range("2026-01-01", periods=n), "'extra' holds dates"),
+        (lambda n: [datetime.date(2026, 1, 1)] * n, "'extra' holds dates"),
+        (lambda n: ["2026-01-01"] * n, "'extra' holds dates"),
+        (lambda n: [f"user{n}-{i}" for i in range(n)], "'extra' looks like an identifier"),
+        (lambda n: np.arange(n) + n, "'extra' looks like an identifier"),
+        (lambda n: [np.inf] * n, "'extra' holds infinity"),
+        (lambda n: ["1" if n == 60 else 1] * n, "'extra' mixes numbers and text"),
+        (lambda n: [[1, 2]] * n, "'extra' holds lists"),
+    ],
+)
+def test_a_bad_column_is_named(frames, column, message):
+    with pytest.raises(ValueError, match=message):
+        run(*(frame.assign(extra=column(len(frame))) for frame in frames))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda a, b: run(a, b.drop(columns="age")), "'age'"),
+        (lambda a, b: run(a, b, strata="site"), "'site'"),
+        (lambda a, b: run(a, b, strata="city"), "missing values"),
+        (lambda a, b: run(a, b, strata=np.zeros(105)), "one array for each sample"),
+        (lambda a, b: run(a, b, paired=True), r"sizes \[60, 45\]"),
+        (lambda a, b: run(a, b[:0]), "Sample 2 is empty"),
+        (lambda a, b: run(a), "at least two"),
+        (lambda a, b: run(a, 3), "A sample is"),
+        (lambda a, b: run(np.ones((5, 2)), np.ones((5, 3))), "same number of columns"),
+        (lambda a, b: run([1, 2, np.nan], [1, 2, 3]), "NaN"),
+        (lambda a, b: run(a, b, estimator=LogisticRegression()), "HoldoutTwoSampleTest"),
+    ],
+)
+def test_bad_calls(frames, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(*frames)
+
+
+@pytest.mark.parametrize("step", [SelectKBest(k=2), LinearDiscriminantAnalysis()])
+def test_a_supervised_step_is_refused(frames, step):
+    with pytest.raises(ValueError, match="HoldoutTwoSampleTest"):
+        run(*frames, estimator=make_pipeline(StandardScaler(), step, EnergyTwoSampleTest()))
+
+
+def test_transformers_are_fitted_on_the_pooled_rows():
+    pipeline = make_pipeline(PCA(3), EnergyTwoSampleTest(n_permutations=99))
+    pvalues = reference.simulate(lambda rng: rng.normal(size=(2, 15, 60)), 200, pipeline)
+    reference.assert_level(pvalues)
+
+
+def test_a_column_transformer_gets_the_frame_itself(frames):
+    columns = make_column_transformer((OneHotEncoder(), ["city"]), (StandardScaler(), ["age"]))
+    result = run(*frames, estimator=make_pipeline(columns, EnergyTwoSampleTest()))
+    assert result.estimator[-1].n_features_in_ == 5
+    assert result.estimator.predict(frames[0]).shape == (60,)
