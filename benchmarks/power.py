@@ -105,7 +105,9 @@ def power_routes(arguments):
     for sizes, *samplers in switches:
         for n in sizes:
             test, runs = SupKernelTwoSampleTest(n_permutations=199), arguments.runs // 2
-            route = test.fit(np.vstack(_blobs(0, np.random.default_rng(0), n)), np.arange(2 * n) % 2)
+            route = test.fit(
+                np.vstack(_blobs(0, np.random.default_rng(0), n)), np.arange(2 * n) % 2
+            )
             row = {"Rows a group": f"{n:,}", "Route": route.approximation_ or "all pairs"}
             for name, sampler in zip(("Mean shift", "Blobs"), samplers, strict=True):
                 table = estimate_power(test, sampler, n, n_runs=runs, n_jobs=-1, random_state=0)

@@ -11,9 +11,9 @@ from scipy.sparse import diags_array, issparse
 
 from sklearn_skd._engine.centring import Centred, averager, centre_within
 from sklearn_skd._engine.design import Design, Draws, cross_table, pair_contrasts
-from sklearn_skd._engine.grams import BASIS_ERROR, ROUNDING, ColumnGrams, DenseGrams
+from sklearn_skd._engine.grams import ROUNDING, ColumnGrams, DenseGrams
 from sklearn_skd._engine.moments import Evidence, heavy_tail_shrinkage, permutation_moments
-from sklearn_skd._typing import Floats, Ints, Matrix
+from sklearn_skd._typing import Flags, Floats, Ints, Matrix
 
 _PILOT_DRAWS = 1024
 
@@ -55,13 +55,13 @@ class Calibrated:
             log_weights,
         )
 
-    def kernel_values(self, draws: Draws, dtype: DTypeLike) -> Floats:
+    def kernel_values(self, draws: Draws, dtype: DTypeLike, wanted: Flags | None = None) -> Floats:
         weights = draws.weights(self._contrasts, dtype)
         if self._expected is not None:
             weights -= self._expected[:, None].astype(dtype)
         scores = np.empty((len(self.live), len(draws)), dtype)
         n_dense = len(self._factors)
-        scores[:n_dense] = self._dense.sums(weights) * self._factors[:, None]
+        scores[:n_dense] = self._dense.sums(weights, wanted) * self._factors[:, None]
         squares = scores[n_dense:]
         if self._narrow:
             squares[self._narrow] = self._narrow_columns.sums(weights)
@@ -89,7 +89,8 @@ class Calibrated:
         if self._expected is not None:
             removed = removed + np.sqrt(np.einsum("kij,kij->k", matrices, matrices))
             centre_within(matrices, self._strata)
-        self._dense = dense = DenseGrams(matrices, removed, common_unit=False)
+        squares = (self._observed**2).sum(axis=0)
+        self._dense = dense = DenseGrams(matrices, removed, squares, common_unit=False)
         if self._expected is None:
             deviation, skewness = permutation_moments(matrices, dense.norms, self._sizes)
         else:
@@ -104,7 +105,7 @@ class Calibrated:
             deviation[deviation < 1e-4 / n_units] = np.inf
             skewness = (sums**3).mean(axis=1) / deviation**3
         self._factors = dense.live / deviation
-        self._margin = 100 * BASIS_ERROR * max(1.0, self._factors.max(initial=0) / n_units)
+        self._margin = dense.error * max(1.0, self._factors.max(initial=0) / n_units)
         self._tie = max(1e-10, 1e-14 * (dense.live * removed / dense.units).max(initial=0))
         return skewness
 

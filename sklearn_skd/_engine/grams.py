@@ -6,10 +6,14 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import issparse
 
-from sklearn_skd._typing import Floats, Matrix
+from sklearn_skd._typing import Flags, Floats, Matrix
 
-#: Share of a matrix's norm that the float32 basis may leave out.
-BASIS_ERROR = 2e-5
+#: With groups of one size, the share of a matrix's norm that the float32 basis may leave
+#: out. A draw's value is then off by about that share of the null's standard deviation.
+_BASIS_ERROR = 1e-3
+#: No draw is expected to be off by more than this many times the typical error.
+_ERROR_TAIL = 20
+_FLOAT32_ERROR = 1e-4
 #: A centred matrix this much smaller than what was removed from it is rounding error.
 ROUNDING = 1e-12
 _COLUMN_CHUNK = 256
@@ -19,52 +23,65 @@ class DenseGrams:
     """Quadratic forms of a stack of symmetric matrices, each divided by its ``units``.
 
     Float64 weights get the plain product. Float32 weights get a fast one, on the upper
-    block triangle of the fewest matrices that span the stack.
+    block triangle of the fewest matrices that span the stack. ``squares`` are the squared
+    weights of any one labelling: the more uneven, the heavier the tails of that error.
     """
 
-    def __init__(self, matrices: Floats, removed_norms: Floats, *, common_unit: bool) -> None:
+    def __init__(
+        self, matrices: Floats, removed_norms: Floats, squares: Floats, *, common_unit: bool
+    ) -> None:
         self._matrices = matrices
         flat = matrices.reshape(len(matrices), matrices.shape[1] ** 2)
-        self._overlaps = flat @ flat.T
-        norms = np.sqrt(self._overlaps.diagonal())
+        overlaps = flat @ flat.T
+        norms = np.sqrt(overlaps.diagonal())
         self.live = norms > ROUNDING * removed_norms
         self.norms = norms * self.live
         self.units = np.where(self.live, self.norms.max(initial=0) if common_unit else norms, 1.0)
         self._scales = self.live / self.units
+        values, vectors = np.linalg.eigh(overlaps * self._scales * self._scales[:, None])
+        errors = np.sqrt(np.cumsum(vectors**2 * values, axis=1).max(axis=0, initial=0))
+        errors *= squares.max() / squares.mean() if squares.any() else 1.0
+        kept = errors > _BASIS_ERROR
+        self._span = vectors[:, kept]
+        #: Bounds the error of the fast product, in null standard deviations.
+        self.error = _ERROR_TAIL * errors[~kept].max(initial=_FLOAT32_ERROR)
 
     @cached_property
-    def _basis(self) -> tuple[Floats, list[tuple[int, int, Floats]]]:
+    def _blocks(self) -> list[tuple[int, int, Floats]]:
+        """Return the basis matrices in strips of rows, each up to the diagonal."""
         n_kernels, n_units = self._matrices.shape[:2]
-        values, vectors = np.linalg.eigh(self._overlaps * self._scales * self._scales[:, None])
-        left_out = np.cumsum(vectors**2 * values, axis=1).max(axis=0, initial=0)
-        vectors = vectors[:, left_out > BASIS_ERROR**2]
-        mix = vectors.T * self._scales
-        n_blocks = min(16, max(1, round(n_units * len(mix) ** 0.5 / 128)))
+        mix = self._span.T * self._scales
+        n_blocks = min(12, max(1, round(n_units * len(mix) ** 0.5 / 80)))
         edges = [n_units * i // n_blocks for i in range(n_blocks + 1)] if len(mix) else []
         blocks = []
         for start, stop in pairwise(edges):
-            part = self._matrices[:, start:stop, :stop].reshape(n_kernels, -1)
-            block = (mix @ part if n_kernels > 1 else mix * part).astype(np.float32)
-            block = block.reshape(-1, stop)
-            block[:, :start] *= 2
-            blocks.append((start, stop, block))
-        return vectors.astype(np.float32), blocks
+            part = self._matrices[:, start:stop, :stop].swapaxes(0, 1)
+            block = np.empty((len(mix), stop - start, stop), np.float32)
+            block.swapaxes(0, 1)[:] = mix @ part if n_kernels > 1 else mix * part
+            block[..., :start] *= 2
+            blocks.append((start, stop, block.reshape(-1, stop)))
+        return blocks
 
-    def sums(self, weights: Floats) -> Floats:
-        """Return the sum over contrasts of ``w @ matrix @ w``, as (kernels, draws)."""
+    def sums(self, weights: Floats, wanted: Flags | None = None) -> Floats:
+        """Return the sum over contrasts of ``w @ matrix @ w``, as (kernels, draws).
+
+        Entries that are not ``wanted`` may be left at 0.
+        """
         n_contrasts, n_draws, n_units = weights.shape
         flat = weights.reshape(-1, n_units)
         if weights.dtype == np.float64:
-            forms = np.empty((len(self._matrices), len(flat)))
-            for form, matrix, scale in zip(forms, self._matrices, self._scales, strict=True):
-                form[:] = np.vecdot(flat @ matrix, flat) * scale
+            forms = np.zeros((len(self._matrices), len(flat)))
+            for i, matrix in enumerate(self._matrices):
+                rows = slice(None) if wanted is None else np.tile(wanted[i], n_contrasts)
+                forms[i, rows] = np.vecdot(flat[rows] @ matrix, flat[rows]) * self._scales[i]
         else:
-            recombine, blocks = self._basis
-            forms = np.zeros((recombine.shape[1], len(flat)), np.float32)
-            for start, stop, block in blocks:
-                products = (flat[:, :stop] @ block.T).reshape(len(flat), -1, stop - start)
-                forms += np.einsum("bku,bu->kb", products, flat[:, start:stop])
-            forms = recombine @ forms
+            forms = np.zeros((self._span.shape[1], len(flat)), np.float32)
+            for start, stop, block in self._blocks:
+                shape = len(flat), -1, stop - start
+                forms += np.einsum(
+                    "bku,bu->kb", (flat[:, :stop] @ block.T).reshape(shape), flat[:, start:stop]
+                )
+            forms = self._span.astype(np.float32) @ forms
         return forms.reshape(len(forms), n_contrasts, n_draws).sum(axis=1)
 
 

@@ -41,10 +41,14 @@ class _Sampler:
         if len(self.design.labels) <= _FLOAT64_UNITS or not len(draws):
             values = statistic.kernel_values(draws, np.float64).max(axis=0)
         else:
-            values = statistic.kernel_values(draws, np.float32).max(axis=0).astype(float)
+            rough = statistic.kernel_values(draws, np.float32)
+            values = rough.max(axis=0).astype(float)
             close = np.flatnonzero(np.abs(values - observed) <= margin)
             if len(close):
-                values[close] = statistic.kernel_values(draws[close], np.float64).max(axis=0)
+                rough = rough[:, close].astype(float)
+                unsure = rough >= observed - margin
+                exact = statistic.kernel_values(draws[close], np.float64, unsure)
+                values[close] = np.where(unsure, exact, rough).max(axis=0)
         values[np.abs(values - observed) <= tie] = observed
         return values
 

@@ -10,15 +10,18 @@ from numpy.typing import DTypeLike
 
 from sklearn_skd._engine.centring import Centred, averager
 from sklearn_skd._engine.design import Draws
-from sklearn_skd._engine.grams import BASIS_ERROR, DenseGrams
-from sklearn_skd._typing import Floats, Ints
+from sklearn_skd._engine.grams import DenseGrams
+from sklearn_skd._typing import Flags, Floats, Ints
 
 
 class Statistic(Protocol):
     """What the permutation loop needs. It takes the supremum over the kernels."""
 
-    def kernel_values(self, draws: Draws, dtype: DTypeLike) -> Floats:
-        """Return each kernel's value under each draw, as (kernels, draws)."""
+    def kernel_values(self, draws: Draws, dtype: DTypeLike, wanted: Flags | None = None) -> Floats:
+        """Return each kernel's value under each draw, as (kernels, draws).
+
+        If some entries are marked as ``wanted``, the others need not be right.
+        """
 
     def errors(self, observed: float) -> tuple[float, float]:
         """Bound the error near ``observed``: in float32, and in float64 (a tie)."""
@@ -29,9 +32,9 @@ class PlugIn:
 
     def __init__(self, centred: Centred, contrasts: Floats, sizes: Ints) -> None:
         removed = centred.removed_norms
-        self._dense = DenseGrams(centred.matrices, removed, common_unit=True)
         self._contrasts = contrasts
         squares = (contrasts**2).sum(axis=0)
+        self._dense = DenseGrams(centred.matrices, removed, squares.repeat(sizes), common_unit=True)
         total = squares @ sizes
         mean = centred.diagonal.mean(axis=1, keepdims=True)
         self._offsets = total * mean
@@ -42,11 +45,11 @@ class PlugIn:
         largest = self._dense.norms.max()
         self._tie = 1e-14 * total * (largest + removed.max())
         self._margin = self._tie + total * (
-            100 * BASIS_ERROR * largest / sizes.sum() + 1e-5 * self._diagonal_unit
+            1.5 * self._dense.error * largest / sizes.sum() + 1e-5 * self._diagonal_unit
         )
 
-    def kernel_values(self, draws: Draws, dtype: DTypeLike) -> Floats:
-        values = self._dense.sums(draws.weights(self._contrasts, dtype))
+    def kernel_values(self, draws: Draws, dtype: DTypeLike, wanted: Flags | None = None) -> Floats:
+        values = self._dense.sums(draws.weights(self._contrasts, dtype), wanted)
         values = values * self._dense.units[:, None] + self._offsets
         if self._diagonal_unit:
             squares = draws.squares(self._contrasts, dtype)
@@ -54,7 +57,8 @@ class PlugIn:
         return values
 
     def errors(self, observed: float) -> tuple[float, float]:
-        return self._margin + 3 * BASIS_ERROR * np.abs(observed - self._offsets).max(), self._tie
+        far = self._dense.error / 20 * np.abs(observed - self._offsets).max()
+        return self._margin + far, self._tie
 
 
 class OwnScore:
@@ -73,7 +77,7 @@ class OwnScore:
         live = deviation > 1e-12 * np.abs(scores).max()
         self._scores = centred / deviation if live else np.zeros_like(centred)
 
-    def kernel_values(self, draws: Draws, dtype: DTypeLike) -> Floats:
+    def kernel_values(self, draws: Draws, dtype: DTypeLike, wanted: Flags | None = None) -> Floats:
         indicators = np.eye(self._scores.shape[1])
         total = np.zeros(len(draws))
         for indicator, scores in zip(indicators, self._scores.T.astype(dtype), strict=True):

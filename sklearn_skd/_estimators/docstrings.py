@@ -31,7 +31,8 @@ distance_ : float
     The effect size: the largest bias-corrected kernel distance, over kernels and pairs
     of groups. With strata it compares rows within strata.
 null_distribution_ : ndarray of shape (n_permutations_,)
-    The resampled statistics, in single precision but for those near ``statistic_``.
+    The resampled statistics: exact near ``statistic_``, and elsewhere to about a
+    thousandth of their standard deviation.
 n_permutations_ : int
     How many were used.
 best_kernel_ : Kernel

@@ -8,6 +8,13 @@ from sklearn_skd._engine.centring import Centred, centre_within
 from sklearn_skd._typing import Floats, Ints
 
 
+def group_totals(matrices: Floats, members: Floats) -> Floats:
+    """Return ``matrices @ members``. For a few groups, a product for each is faster."""
+    if members.shape[1] > 3:
+        return matrices @ members
+    return np.stack([matrices @ member for member in members.T.copy()], axis=-1)
+
+
 def block_means(centred: Centred, labels: Ints) -> Floats:
     """Return the mean kernel value between distinct units, as (kernels, groups, groups).
 
@@ -16,7 +23,7 @@ def block_means(centred: Centred, labels: Ints) -> Floats:
     sizes = np.bincount(labels)
     members = np.eye(len(sizes))[labels]
     pairs = sizes * sizes[:, None] - np.diag(sizes)
-    means = members.T @ (centred.matrices @ members) / np.maximum(pairs, 1)
+    means = members.T @ group_totals(centred.matrices, members) / np.maximum(pairs, 1)
     additive = centred.additive @ members / sizes
     means += additive[:, None] + additive[:, :, None]
     if sizes.min() == 1:

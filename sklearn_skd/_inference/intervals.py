@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, stdtrit
 
+from sklearn_skd._inference.distance import group_totals
 from sklearn_skd._typing import Floats, Ints
 
 MIN_UNITS = 4
@@ -55,10 +56,9 @@ class GroupSums:
     @classmethod
     def of(cls, grams: list[Floats], labels: Ints) -> GroupSums:
         members = np.eye(2)[labels]
-        sums = np.array([gram @ members for gram in grams])
-        return cls(
-            sums, np.array([members.T @ ((gram * gram) @ members) for gram in grams]), labels
-        )
+        sums = [group_totals(gram, members) for gram in grams]
+        squares = [members.T @ group_totals(gram * gram, members) for gram in grams]
+        return cls(np.array(sums), np.array(squares), labels)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 from sklearn.base import clone
@@ -40,7 +41,7 @@ def check_test(estimator: Any) -> Any:
 def root_seed(estimator: Any, random_state: Seed) -> int:
     """Return a workflow's seed: its own, or else that of its test."""
     if random_state is None:
-        random_state = getattr(clone(final_step(estimator)), "random_state", None)
+        random_state = copy.deepcopy(getattr(final_step(estimator), "random_state", None))
     return draw_seed(random_state)
 
 

@@ -16,6 +16,7 @@ from sklearn_skd._engine.centring import averager
 from sklearn_skd._engine.layout import MAX_SINGLE_UNITS, Layout
 from sklearn_skd._engine.seeds import LANDMARKS, stream
 from sklearn_skd._typing import Floats, Ints, Matrix
+from sklearn_skd.kernels._formulas import inner
 from sklearn_skd.kernels._kernel import Formula
 from sklearn_skd.kernels._rows import Pairs, Pool, Rows, View
 
@@ -70,8 +71,8 @@ class Landmarks:
 
     def sweep(self, formulas: list[Formula], views: list[View]) -> Sweep:
         self.anchors = self.pool[:N_LANDMARKS]
-        own, size = Pairs(self.anchors, self.anchors), len(self.anchors)
-        self._whiteners = [_whitener(f.evaluate(own, np.empty((size, size)))) for f in formulas]
+        own = Pairs(self.anchors, self.anchors)
+        self._whiteners = [_whitener(f, own) for f in formulas]
         rows, units = self._layout.rows, self._layout.unit_of_row
         self._features, columns = self._project(rows, units, formulas, views)
         grams = np.empty((len(formulas), units[-1] + 1, units[-1] + 1))
@@ -144,10 +145,11 @@ def _tiled(rows: Rows, units: Ints, formulas: list[Formula]) -> Floats:
     return grams + grams.transpose(0, 2, 1)
 
 
-def _whitener(gram: Floats) -> Floats:
+def _whitener(formula: Formula, landmarks: Pairs) -> Floats:
     """Return W, such that ``k(x, landmarks) @ W`` are the Nyström features of x."""
-    if np.trace(gram) <= 0 or gram.sum() < 0:
-        # A kernel such as the energy's is positive on differences of rows alone.
+    gram = formula.evaluate(landmarks, np.empty((len(landmarks.left), len(landmarks.left))))
+    if np.trace(gram) <= 0 or gram.sum() < 0 or formula.measure[0] is inner:
+        # On differences of rows, the energy's kernel is positive and the linear one has no origin.
         gram = gram - gram.mean(axis=0)
         gram -= gram.mean(axis=1, keepdims=True)
     values, vectors = np.linalg.eigh(gram)

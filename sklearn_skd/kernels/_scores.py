@@ -108,4 +108,8 @@ def _bracket(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _double_ranks(table: Floats, low: Floats, high: Floats) -> Ints:
-    return table.searchsorted(low) + table.searchsorted(high, "right")
+    """Count the table's values below ``low``, plus those not above ``high``."""
+    # Searching in order is several times faster, as the branches become predictable.
+    order, ranks = np.argsort(low), np.empty(len(low), np.intp)
+    ranks[order] = table.searchsorted(low[order]) + table.searchsorted(high[order], "right")
+    return ranks

@@ -88,7 +88,7 @@ def test_float32_gives_the_pvalue_of_float64(rng, monkeypatch, draw, sizes):
     fast = clone(test).fit(X, y)
     monkeypatch.setattr(resampling, "_FLOAT64_UNITS", 1000)
     assert test.fit(X, y).pvalue_ == fast.pvalue_
-    np.testing.assert_allclose(fast.null_distribution_, test.null_distribution_, 2e-3, 2e-3)
+    np.testing.assert_allclose(fast.null_distribution_, test.null_distribution_, 2e-3, 1e-2)
 
 
 def test_distance_is_the_largest_unbiased_one(rng):
