@@ -36,13 +36,19 @@ def run(description, tables, **numbers):
     for name in arguments.tables or by_name:
         print(f"\n{name}\n")
         lines = []
-        for row in by_name[name](arguments):
-            new = [] if lines else [_line(row), _line(["---"] * len(row))]
-            new.append(_line(row.values()))
-            print(*new, sep="\n", flush=True)
-            lines += new
+        for line in markdown(by_name[name](arguments)):
+            print(line, flush=True)
+            lines.append(line)
         if arguments.save:
             (RESULTS / f"{name}.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def markdown(rows):
+    """Yield the lines of a table, whose rows are dicts."""
+    for number, row in enumerate(rows):
+        if number == 0:
+            yield from (_line(row), _line(["---"] * len(row)))
+        yield _line(row.values())
 
 
 def _line(cells):

@@ -15,6 +15,7 @@ from sklearn_skd import (
     MedianKernelTwoSampleTest,
     SupKernelTwoSampleTest,
     estimate_power,
+    two_sample_test,
 )
 
 OURS = {
@@ -96,23 +97,34 @@ def _blobs(rho, rng, n):
     return tuple(10 * rng.integers(3, size=noise.shape) + noise)
 
 
+def _nested(sampler, sizes, seed):
+    """Test ever more rows of one draw. Return each size's route and verdict."""
+    x, y = sampler(np.random.default_rng(seed), max(sizes))
+    test = SupKernelTwoSampleTest(n_permutations=199, random_state=seed)
+    results = [two_sample_test(x[:n], y[:n], estimator=test) for n in sizes]
+    return [r.estimator.approximation_ for r in results], [r.pvalue <= 0.05 for r in results]
+
+
 def power_routes(arguments):
     """The last size before each of "auto"'s switches, the first after, and a larger one."""
     switches = [
-        ((600, 601, 750), partial(_shift, 0.06, 10), partial(_blobs, 0.45)),
-        ((8192, 8193, 10_240), partial(_shift, 0.016, 10), partial(_blobs, 0.115)),
+        ((600, 601, 750), 1, partial(_shift, 0.06, 10), partial(_blobs, 0.45)),
+        ((8192, 8193, 10_240), 8, partial(_shift, 0.016, 10), partial(_blobs, 0.115)),
     ]
-    for sizes, *samplers in switches:
-        for n in sizes:
-            test, runs = SupKernelTwoSampleTest(n_permutations=199), arguments.runs // 2
-            route = test.fit(
-                np.vstack(_blobs(0, np.random.default_rng(0), n)), np.arange(2 * n) % 2
-            )
-            row = {"Rows a group": f"{n:,}", "Route": route.approximation_ or "all pairs"}
-            for name, sampler in zip(("Mean shift", "Blobs"), samplers, strict=True):
-                table = estimate_power(test, sampler, n, n_runs=runs, n_jobs=-1, random_state=0)
-                row[name] = float(table["power"][0])
-            yield row
+    for sizes, fewer, *samplers in switches:
+        runs, rates = arguments.runs // fewer, []
+        for sampler in samplers:
+            tasks = (delayed(_nested)(sampler, sizes, seed) for seed in range(runs))
+            routes, verdicts = zip(*Parallel(-1)(tasks), strict=True)
+            rates.append(np.mean(verdicts, axis=0))
+        for n, route, shift, blobs in zip(sizes, routes[0], *rates, strict=True):
+            yield {
+                "Rows a group": f"{n:,}",
+                "Route": route or "all pairs",
+                "Runs": runs,
+                "Mean shift": shift,
+                "Blobs": blobs,
+            }
 
 
 def _scaled(factor, d, rng, n):

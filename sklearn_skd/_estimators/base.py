@@ -116,8 +116,7 @@ class KernelTest(TwoSampleClassifier):
         -------
         interval : tuple (low, high)
         """
-        if not check_positive("confidence_level", confidence_level) < 1:
-            raise ValueError(f"confidence_level must lie in (0, 1); got {confidence_level!r}.")
+        validation.check_share("confidence_level", confidence_level)
         uncertainty, alpha = self._uncertainty(), (1 - confidence_level) / 2
         return ConfidenceInterval(uncertainty.lower(alpha), uncertainty.upper(alpha))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,11 @@ def check_count(name: str, value: Any, minimum: int, alternative: str | None = N
     if not (whole or (alternative and isinstance(value, str) and value == alternative)):
         other = f"{alternative!r} or " if alternative else ""
         raise ValueError(f"{name} must be {other}an integer >= {minimum}; got {value!r}.")
+
+
+def check_share(name: str, value: Any) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must lie in (0, 1); got {value!r}.")
 
 
 def check_n_jobs(n_jobs: Any) -> None:

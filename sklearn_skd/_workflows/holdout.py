@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +20,7 @@ from sklearn_skd._engine.resampling import resample
 from sklearn_skd._engine.seeds import SPLIT, stream
 from sklearn_skd._estimators.classifier import own_score
 from sklearn_skd._estimators.study import Labelled, warn_if_coarse
-from sklearn_skd._estimators.validation import check_count, check_labels
+from sklearn_skd._estimators.validation import check_count, check_labels, check_share
 from sklearn_skd._typing import Floats, Ints, Seed
 from sklearn_skd._workflows.frames import as_frame
 from sklearn_skd._workflows.meta import Wrapper
@@ -136,8 +135,7 @@ class HoldoutTwoSampleTest(Wrapper):
 
     def _check_params(self) -> None:
         check_count("n_permutations", self.n_permutations, 0, "auto")
-        if not (isinstance(self.test_size, Real) and 0 < self.test_size < 1):
-            raise ValueError(f"test_size is a share, in (0, 1); got {self.test_size!r}.")
+        check_share("test_size", self.test_size)
 
     def _against_training(self, X: Any) -> Any:
         """Keep, of a precomputed matrix, the columns of the training rows."""

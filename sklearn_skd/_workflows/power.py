@@ -12,12 +12,11 @@ from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 
 from sklearn_skd._engine.seeds import TASKS, stream, task_seed
-from sklearn_skd._estimators.validation import check_count, check_n_jobs
+from sklearn_skd._estimators.validation import check_count, check_n_jobs, check_share
 from sklearn_skd._typing import Seed
 from sklearn_skd._workflows.pipelines import check_test, root_seed
 from sklearn_skd._workflows.samples import two_sample_test
 from sklearn_skd._workflows.tasks import run_tasks
-from sklearn_skd.kernels._catalogue import check_positive
 
 
 def estimate_power(
@@ -77,8 +76,7 @@ def estimate_power(
         check_count("Each of sample_sizes", size, 1)
     check_count("n_runs", n_runs, 1)
     check_n_jobs(n_jobs)
-    if not check_positive("alpha", alpha) < 1:
-        raise ValueError(f"alpha must lie in (0, 1); got {alpha!r}.")
+    check_share("alpha", alpha)
     seed, total = root_seed(estimator, random_state), len(sizes) * n_runs
     simulate = partial(_simulate, estimator, sampler, paired, seed)
     tasks = product(sizes, range(n_runs))

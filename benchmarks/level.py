@@ -1,0 +1,184 @@
+"""False alarms at level 0.05, in studies with no true difference."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from common import run
+from joblib import Parallel, delayed
+from scipy.signal import lfilter
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+
+from sklearn_skd import (
+    EnergyTwoSampleTest,
+    FunctionalEmbedding,
+    GridSearchTwoSampleTest,
+    HoldoutTwoSampleTest,
+    MedianKernelTwoSampleTest,
+    SupKernelTwoSampleTest,
+    compare_features,
+    estimate_power,
+)
+
+DEFAULT = partial(SupKernelTwoSampleTest, n_permutations=199)
+
+
+def _alarms(test, sampler, runs, **design):
+    table = estimate_power(test, sampler, 1, n_runs=runs, n_jobs=-1, random_state=0, **design)
+    return f"{table['power'][0]:.1%}"
+
+
+def _split(draw, *sizes):
+    """Return a sampler that cuts one draw of `draw(rng, rows)` into groups."""
+    return lambda rng, _: np.split(draw(rng, sum(sizes)), np.cumsum(sizes)[:-1])
+
+
+def _normal(d):
+    return lambda rng, n: rng.normal(size=(n, d))
+
+
+def _mostly_zero(rng, n):
+    return rng.exponential(size=(n, 20)) * (rng.random((n, 20)) < 0.1)
+
+
+def level_data(arguments):
+    samplers = {
+        "Gaussian, 40+40 rows, 10 columns": _split(_normal(10), 40, 40),
+        "Cauchy": _split(lambda rng, n: rng.standard_cauchy((n, 10)), 40, 40),
+        "Binary": _split(lambda rng, n: rng.random((n, 10)) < 0.3, 40, 40),
+        "90% zeros": _split(_mostly_zero, 40, 40),
+        "Copies of 25 rows": _split(lambda rng, n: rng.choice(_normal(5)(rng, 25), n), 40, 40),
+        "One column": _split(_normal(1), 40, 40),
+        "15+15 rows, 1,000 columns": _split(_normal(1000), 15, 15),
+        "5+500 rows": _split(_normal(5), 5, 500),
+        "10+30+60 rows": _split(_normal(5), 10, 30, 60),
+    }
+    for name, sampler in samplers.items():
+        yield {
+            "Data": name,
+            "199 permutations": _alarms(DEFAULT(), sampler, arguments.runs),
+            '"auto"': _alarms(SupKernelTwoSampleTest(), sampler, arguments.runs),
+        }
+
+
+def _patients(scans, ids, rng, _):
+    first = np.isin(ids, rng.permutation(np.unique(ids))[::2])
+    return {"samples": (scans[first], scans[~first]), "clusters": (ids[first], ids[~first])}
+
+
+def _confounded(rng, _):
+    batches = np.repeat([0, 1], [45, 15]), np.repeat([0, 1], [15, 45])
+    samples = [rng.normal(2 * b[:, None], 1 + b[:, None], (60, 5)) for b in batches]
+    return {"samples": samples, "strata": batches}
+
+
+def _clusters_of(first, second, rng, _):
+    ids = [np.arange(len(sizes)).repeat(sizes) for sizes in (first, second)]
+    samples = [rng.normal(size=(i[-1] + 1, 5))[i] + rng.normal(size=(len(i), 5)) for i in ids]
+    return {"samples": samples, "clusters": (ids[0], ids[1] + len(first))}
+
+
+def _pairs(rng, _):
+    return tuple(3 * rng.normal(size=(30, 5)) + rng.normal(size=(2, 30, 5)))
+
+
+def _series(memory, block, rng, _):
+    """Two consecutive stretches, of 400 steps each, of one autoregressive series."""
+    series = lfilter([1], [1, -memory], rng.normal(size=(1000, 3)), axis=0)[200:]
+    blocks = np.split(np.arange(800) // block, 2) if block > 1 else None
+    return {"samples": np.split(series, 2), "clusters": blocks}
+
+
+def level_designs(arguments):
+    dti = pd.read_csv(arguments.shared / "data" / "dti.csv.gz").query("case == 1")
+    scans = FunctionalEmbedding().fit_transform(dti.filter(regex="^cca"))
+    search = GridSearchTwoSampleTest(DEFAULT(), {"kernel": ["linear", "rbf", "laplacian", "rank"]})
+    holdout = HoldoutTwoSampleTest(make_pipeline(SelectKBest(k=10), RidgeClassifier()))
+    studies = {
+        "DTI patients split at random, `clusters`": partial(_patients, scans, dti["id"].to_numpy()),
+        "A batch effect confounded with the group, `strata`": _confounded,
+        "8 clusters of 1 row against 24 of 8": partial(_clusters_of, [1] * 8, [8] * 24),
+        "Clusters of 1 to 4 rows against 3 to 6": partial(
+            _clusters_of, [1, 2, 3, 4] * 5, [3, 4, 5, 6] * 5
+        ),
+    }
+    rates = {name: _alarms(DEFAULT(), draw, arguments.runs) for name, draw in studies.items()}
+    rates["30 pairs, `paired`"] = _alarms(DEFAULT(), _pairs, arguments.runs, paired=True)
+    rates["A search over four families"] = _alarms(
+        search, _split(_normal(5), 40, 40), arguments.runs
+    )
+    rates["A holdout behind `SelectKBest`"] = _alarms(
+        holdout, _split(_normal(500), 40, 40), arguments.runs
+    )
+    yield from ({"Study": name, "False alarms": rate} for name, rate in rates.items())
+
+
+def level_series(arguments):
+    for memory in (0.5, 0.9):
+        yield {"Autocorrelation": memory} | {
+            f"Blocks of {block}" if block > 1 else "Single rows": _alarms(
+                DEFAULT(),
+                partial(_series, memory, block),
+                arguments.runs // (2 if block > 1 else 20),
+            )
+            for block in (1, 10, 25, 50)
+        }
+
+
+def level_routes(arguments):
+    sampler = _split(lambda rng, n: rng.standard_t(3, (n, 4)), 700, 500)
+    for route in ("bins", "landmarks"):
+        yield {"Route": route} | {
+            name: _alarms(make(approximation=route), sampler, arguments.runs // share)
+            for name, make, share in (
+                ("Default", DEFAULT, 4),
+                ("Energy", partial(EnergyTwoSampleTest, n_permutations=199), 2),
+            )
+        }
+
+
+def level_asymptotic(arguments):
+    tests = {
+        "Default": SupKernelTwoSampleTest,
+        "`from_paper`": SupKernelTwoSampleTest.from_paper,
+        "GKD": MedianKernelTwoSampleTest,
+        "Energy": EnergyTwoSampleTest,
+    }
+    for d in (2, 205, 1003):
+        sampler = _split(_normal(d), 250, 250)
+        yield {"Columns": d} | {
+            name: _alarms(
+                make(method="asymptotic", n_permutations=199), sampler, arguments.runs // 2
+            )
+            for name, make in tests.items()
+        }
+
+
+def _screen(n_columns, n_changed, seed):
+    X, y = np.random.default_rng(seed).normal(size=(60, n_columns)), np.repeat([0, 1], 30)
+    X[y == 1, :n_changed] += 2
+    found = compare_features(X, y, random_state=seed)["pvalue_adjusted"] <= 0.05
+    return found[:n_changed].mean(), found[n_changed:].sum() / max(1, found.sum())
+
+
+def discoveries(arguments):
+    """compare_features with its defaults, when a few columns move by two standard deviations."""
+    for n_columns, n_changed, runs in ((2000, 3, 200), (50, 10, 10)):
+        runs = arguments.runs // runs
+        screens = np.array(
+            Parallel(-1)(delayed(_screen)(n_columns, n_changed, s) for s in range(runs))
+        )
+        (found, false), error = screens.mean(axis=0), screens[:, 1].std(ddof=1) / runs**0.5
+        yield {
+            "Changed columns": f"{n_changed} of {n_columns:,}",
+            "Runs": runs,
+            "Found": f"{found:.0%}",
+            "False discovery rate": f"{false:.1%} ± {error:.1%}",
+        }
+
+
+if __name__ == "__main__":
+    tables = level_data, level_designs, level_series, level_routes, level_asymptotic, discoveries
+    run(__doc__, tables, runs=2000)
