@@ -67,6 +67,7 @@ class Uncertainty:
 
     estimate: Floats
     degenerate: Floats  #: the variance of U if the groups do not differ
+    pooled: Floats  #: the same from both groups at once, as a small one may show no variation
     linear: Floats  #: the jackknife variance, which dominates if they do
     variance: Floats
     dof: float
@@ -94,13 +95,22 @@ class Uncertainty:
         noise = 4 * (zeta_x / (n * (n - 2)) + zeta_y / (m * (m - 2)) + 2 * zeta / (n * m))
         variance = degenerate + np.maximum(linear - noise, 0)
         dof = (1 / n + 1 / m) ** 2 / (1 / (n * n * (n - 1)) + 1 / (m * m * (m - 1)))
-        return cls(estimate, degenerate, linear, variance, dof)
+        pooled = (
+            2 * (1 / n + 1 / m) ** 2 * within(sums.sum(axis=2), squares.sum(axis=(1, 2)), n + m)
+        )
+        return cls(estimate, degenerate, pooled, linear, variance, dof)
 
     def lower(self, alpha: float) -> float:
         """Return a bound that exceeds the distance with probability at most ``alpha``."""
         # Any kernel may attain the supremum, so they share the error.
-        quantile = -stdtrit(self.dof, alpha / len(self.estimate))
-        return _root(self.estimate - quantile * np.sqrt(self.variance))
+        alpha /= len(self.estimate)
+        wald = self.estimate + stdtrit(self.dof, alpha) * np.sqrt(self.variance)
+        # Near 0 that variance is too large for a smaller distance d. There U is bounded by its
+        # most skewed law, that of a kernel of rank one: (d + Z √noise)² - noise.
+        noise = np.sqrt(np.maximum(self.degenerate, self.pooled) / 2)
+        skewed = np.sqrt(np.maximum(self.estimate + noise, 0))
+        skewed += stdtrit(self.dof, alpha / 2) * np.sqrt(noise)
+        return max(_root(wald), min(float(skewed.max()), _root(self.estimate)))
 
     def upper(self, alpha: float) -> float:
         """Return a bound that the distance exceeds with probability at most ``alpha``."""

@@ -135,7 +135,7 @@ def _energy(setting: Setting, exponent: float = 1.0, metric: Any = "euclidean") 
         if metric == "precomputed":
             measure = formulas.precomputed, 0, 1
     formula = Formula(measure, (formulas.negative_power, power))
-    looks_at = "location" if exponent == 2 else "location, then shape"
+    looks_at = "location" if exponent == 2 else "mainly location"
     return Kernel(looks_at, setting.view, formula, unit=formula, params=params)
 
 

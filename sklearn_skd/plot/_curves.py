@@ -148,7 +148,7 @@ class CurvesDisplay(Display):
             some = curves[:: len(curves) // _MAX_CURVES + 1]
             lines = [np.column_stack([grid, curve]) for curve in some]
             left.add_collection(LineCollection(lines, color=colour, alpha=0.15, linewidth=0.6))
-            (mean,) = left.plot(grid, curves.mean(axis=0), dashes, color=colour, linewidth=2)
+            (mean,) = left.plot(grid, curves.mean(axis=0), dashes, color=colour, lw=2, zorder=3)
             entries.append((mean, name))
         legend(left, entries)
         low, high = self.difference - self.half_width, self.difference + self.half_width

@@ -62,4 +62,5 @@ class NullDistributionDisplay(Display):
                 (outline, f"{len(values):,} draws under no difference"),
                 (observed, f"Observed (p = {self.pvalue:.3g})"),
             ],
+            above=True,
         )

@@ -33,6 +33,14 @@ def test_coverage(shift):
     assert np.mean(high - low) < 0.45
 
 
+def test_a_small_group_without_variation_does_not_lift_the_lower_bound():
+    test, y, misses = EnergyTwoSampleTest(n_permutations=0), np.arange(210) < 10, 0
+    for run in range(200):
+        rare = np.random.default_rng(run).random((210, 1)) < 0.05
+        misses += test.fit(rare, y).confidence_interval().low > 0
+    assert misses <= 10
+
+
 def test_margin_tests_hold_their_level_and_have_power():
     margin, tests = truth(1), list(fits(1, 300, (150, 150)))
     reference.assert_level([t.equivalence_test(margin).pvalue for t in tests], exact=False)
