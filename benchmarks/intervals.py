@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 from common import run
 from joblib import Parallel, delayed
+from scipy import special
 from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
-from scipy.special import hyp1f1, poch
 
 from sklearn_skd import EnergyTwoSampleTest, MedianKernelTwoSampleTest, SupKernelTwoSampleTest
 
@@ -28,8 +28,8 @@ def _true_distance(first, second, d, gammas):
     for (a, shift_a, variance_a), (b, shift_b, variance_b) in product(signed, signed):
         gap, variance = (shift_a - shift_b) ** 2, variance_a + variance_b
         if gammas is None:
-            mean = -((2 * variance) ** 0.5) * poch(d / 2, 0.5)
-            mean *= hyp1f1(-0.5, d / 2, -gap / (2 * variance))
+            mean = -((2 * variance) ** 0.5) * special.poch(d / 2, 0.5)
+            mean *= special.hyp1f1(-0.5, d / 2, -gap / (2 * variance))
         else:
             widening = 1 + 2 * gammas * variance
             mean = widening ** (-d / 2) * np.exp(-gammas * gap / widening)

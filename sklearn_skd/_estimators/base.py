@@ -230,7 +230,9 @@ class KernelTest(TwoSampleClassifier):
             null = replace(null, observed=float(values.max()), values=self._report(null.values))
         self._record(study.rows, study.seed, null, len(layout.rows))
         self.approximation_ = layout.approximation
-        self._describe(embedding, columns, tried[int(values.argmax())])
+        # Of kernels that differ by rounding alone, the first is the best.
+        tied = np.isclose(values, values.max(), rtol=1e-9, atol=0)
+        self._describe(embedding, columns, tried[int(tied.argmax())])
         statistics, adjusted = np.full((2, len(kernels)), np.nan)
         statistics[tried], adjusted[tried] = values, null.tail(values)
         self.kernel_results_.update(statistic=statistics, pvalue_adjusted=adjusted)

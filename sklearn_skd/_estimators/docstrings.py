@@ -17,6 +17,7 @@ approximation : {"auto", None, "bins", "landmarks"}, default="auto"
     None compares all pairs and permutes single rows. "bins" permutes random bins of
     rows. "landmarks" also compares rows with 512 landmarks only. "auto" moves to bins
     above 1,200 rows and to landmarks above 16,384. The level is exact on every route.
+    On both, one numeric column of over 4,096 rows is rounded to 1,024 of its values.
 n_jobs : int, default=None
     The joblib workers that share the permutations. The result does not depend on it.
 random_state : int, Generator or RandomState, default=None

@@ -16,7 +16,7 @@ from sklearn_skd._inference.intervals import MIN_UNITS, GroupSums
 from sklearn_skd._typing import Floats, Matrix
 from sklearn_skd.kernels import KernelFamily
 from sklearn_skd.kernels._kernel import Kernel
-from sklearn_skd.kernels._routes import AllPairs, Landmarks
+from sklearn_skd.kernels._routes import Route, choose_route
 from sklearn_skd.kernels._rows import Rows, as_matrix, squared, squared_distances
 from sklearn_skd.kernels._views import AsGiven
 
@@ -41,7 +41,7 @@ class Embedding:
         self._layout, labels = layout, layout.labels
         grids = [family._points() for family in families]
         _check_size(families, grids, layout)
-        route = (Landmarks if layout.approximation == "landmarks" else AllPairs)(X, layout, seed)
+        route = choose_route(X, layout, seed)
         if known_squared is not None and route.probe.left is route.pool:
             _reuse_distances(route, X, known_squared)
         kernels = [
@@ -154,7 +154,7 @@ def _check_size(families: Sequence[KernelFamily], grids: list[list], layout: Lay
     check_memory(n_bytes, f"{n_matrices} kernel(s) on all pairs of {n_units} units", cure)
 
 
-def _reuse_distances(route: AllPairs | Landmarks, X: Matrix, known: Floats) -> None:
+def _reuse_distances(route: Route, X: Matrix, known: Floats) -> None:
     """Complete the known distances between the first rows of X, and hand them to the route."""
     view = route.pool.fit(AsGiven())._centred(route.pool)
     rows, n_known = Rows(X).view(view), len(known)

@@ -1,4 +1,4 @@
-"""Two routes from rows to the units' Gram matrices: all pairs, and landmarks.
+"""Routes from rows to the units' Gram matrices: all pairs, cells, and landmarks.
 
 An entry of a unit Gram matrix is the kernel's mean over the rows of two units.
 """
@@ -13,9 +13,11 @@ from scipy.sparse import csr_array, issparse, vstack
 
 from sklearn_skd._engine.bins import rank_within
 from sklearn_skd._engine.centring import averager
+from sklearn_skd._engine.design import cross_table
 from sklearn_skd._engine.layout import MAX_SINGLE_UNITS, Layout
 from sklearn_skd._engine.seeds import LANDMARKS, stream
 from sklearn_skd._typing import Floats, Ints, Matrix
+from sklearn_skd.kernels._cells import find_cells
 from sklearn_skd.kernels._formulas import inner
 from sklearn_skd.kernels._kernel import Formula
 from sklearn_skd.kernels._rows import Pairs, Pool, Rows, View
@@ -36,7 +38,7 @@ class Sweep(NamedTuple):
 class AllPairs:
     """Every row against every other, in tiles if units hold several rows."""
 
-    def __init__(self, X: Matrix, layout: Layout, seed: int) -> None:
+    def __init__(self, X: Matrix, layout: Layout) -> None:
         self._units = layout.unit_of_row
         self._single = len(layout.rows) == len(layout.sizes)
         self.anchors: Rows
@@ -60,14 +62,32 @@ class AllPairs:
         return (unit_weights / np.bincount(self._units)[:, None])[self._units]
 
 
+class Cells:
+    """All pairs of cells, weighted by how often each occurs in each unit."""
+
+    def __init__(self, X: Matrix, layout: Layout, pool: Pool, cells: Ints, middles: Ints) -> None:
+        self.pool, self.probe, self.anchors = pool, _probe(pool), Rows(X[middles], middles)
+        counts = cross_table(layout.unit_of_row, cells, len(middles))
+        self._shares = counts / layout.sizes[:, None]
+
+    def sweep(self, formulas: list[Formula], views: list[View]) -> Sweep:
+        shares, pairs = self._shares, Pairs(self.anchors, self.anchors)
+        tile = np.empty((len(self.anchors), len(self.anchors)))
+        grams = np.empty((len(formulas), len(shares), len(shares)))
+        for formula, gram in zip(formulas, grams, strict=True):
+            gram[:] = shares @ formula.evaluate(pairs, tile) @ shares.T
+        return Sweep(grams, [shares @ self.anchors.view(view) for view in views])
+
+    def anchor_weights(self, formula: int, unit_weights: Floats) -> Floats:
+        return self._shares.T @ unit_weights
+
+
 class Landmarks:
     """Every row against a few hundred others (Nyström), in one streamed pass."""
 
-    def __init__(self, X: Matrix, layout: Layout, seed: int) -> None:
-        self._X, self._layout, self._rng = X, layout, stream(seed, LANDMARKS)
-        rows = self._rng.choice(layout.rows, min(_POOL_ROWS, len(layout.rows)), replace=False)
-        self.pool = Pool(X[rows], rows)
-        self.probe = _probe(self.pool)
+    def __init__(self, X: Matrix, layout: Layout, pool: Pool, rng: np.random.Generator) -> None:
+        self._X, self._layout, self._rng = X, layout, rng
+        self.pool, self.probe = pool, _probe(pool)
 
     def sweep(self, formulas: list[Formula], views: list[View]) -> Sweep:
         self.anchors = self.pool[:N_LANDMARKS]
@@ -112,6 +132,29 @@ class Landmarks:
         total = averager(np.concatenate(owners)).sign()
         columns = [total @ (vstack(p, "csr") if issparse(p[0]) else np.vstack(p)) for p in parts]
         return [m @ w for m, w in zip(means, self._whiteners, strict=True)], columns
+
+
+Route = AllPairs | Cells | Landmarks
+
+
+def choose_route(X: Matrix, layout: Layout, seed: int) -> Route:
+    """Return the layout's route, or the shortcut of cells if the rows allow it."""
+    large = layout.approximation and len(layout.rows) > _POOL_ROWS
+    if not large and layout.approximation != "landmarks":
+        return AllPairs(X, layout)
+    rng = stream(seed, LANDMARKS)
+    rows = rng.choice(layout.rows, min(_POOL_ROWS, len(layout.rows)), replace=False)
+    pool = Pool(X[rows], rows)
+    # Trying the pool first spares most data a sort of all their rows.
+    if (
+        found := large
+        and find_cells(pool.data, np.arange(len(pool)))
+        and find_cells(X, layout.rows)
+    ):
+        return Cells(X, layout, pool, *found)
+    if layout.approximation == "landmarks":
+        return Landmarks(X, layout, pool, rng)
+    return AllPairs(X, layout)
 
 
 def _probe(pool: Pool) -> Pairs:

@@ -30,6 +30,7 @@ def coarse(monkeypatch):
     monkeypatch.setattr(_routes, "N_LANDMARKS", 12)
     monkeypatch.setattr(_routes, "TILE", 70)
     monkeypatch.setattr(_routes, "_POOL_ROWS", 50)
+    monkeypatch.setattr(_routes, "find_cells", lambda X, rows: None)
 
 
 @pytest.mark.parametrize(("n", "route"), [(1200, None), (1202, "bins"), (16_896, "landmarks")])
@@ -90,6 +91,30 @@ def test_a_tiny_group_beside_a_huge_one(rng, make):
     result = two_sample_test(huge, tiny, estimator=make(n_permutations=999), random_state=0)
     assert result.pvalue < 0.01
     assert result.estimator.confidence_interval().low < result.distance
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("kind", "tolerance"), [("categories", 1e-9), ("numbers", 2e-3)])
+def test_cells_agree_with_all_pairs(rng, monkeypatch, hold, kind, tolerance):
+    y = np.arange(5120) % 2
+    X = rng.lognormal(0.1 * y)[:, None]
+    X = hold(X if kind == "numbers" else np.eye(6)[np.minimum(X[:, 0], 5).astype(int)])
+    test = SupKernelTwoSampleTest(["rbf", "energy", "linear"], gammas=[0.1, 30], random_state=0)
+    results = []
+    for _ in range(2):
+        table = test.fit(X, y).kernel_results_
+        results.append([*table["distance"], *table["statistic"], *test.decision_function(X[:9])])
+        monkeypatch.setattr(_routes, "find_cells", lambda X, rows: None)
+    assert results[0] != results[1]
+    np.testing.assert_allclose(*results, rtol=10 * tolerance, atol=tolerance)
+
+
+def test_level_on_cells():
+    def sampler(rng):
+        return np.split(rng.lognormal(size=4400).round(1), [1000])
+
+    pvalues = reference.simulate(sampler, 150, EnergyTwoSampleTest(n_permutations=99))
+    reference.assert_level(pvalues, 0.2)
 
 
 def test_many_pairs(rng):
