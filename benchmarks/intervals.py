@@ -1,11 +1,12 @@
 """Coverage and width of the 95% interval, and the tests of a margin, against exact truths."""
 
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
 from common import run
 from joblib import Parallel, delayed
-from scipy import special
+from scipy import special, stats
 from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
 
@@ -28,8 +29,10 @@ def _true_distance(first, second, d, gammas):
     for (a, shift_a, variance_a), (b, shift_b, variance_b) in product(signed, signed):
         gap, variance = (shift_a - shift_b) ** 2, variance_a + variance_b
         if gammas is None:
-            mean = -((2 * variance) ** 0.5) * special.poch(d / 2, 0.5)
-            mean *= special.hyp1f1(-0.5, d / 2, -gap / (2 * variance))
+            # The mean of a noncentral chi, as a Poisson mixture of central ones.
+            counts = np.arange(5000)
+            shares = stats.poisson.pmf(counts, gap / (2 * variance))
+            mean = -((2 * variance) ** 0.5) * shares @ special.poch(d / 2 + counts, 0.5)
         else:
             widening = 1 + 2 * gammas * variance
             mean = widening ** (-d / 2) * np.exp(-gammas * gap / widening)
@@ -85,11 +88,11 @@ def _coverage(name, first, second, sizes, d, runs):
     row |= {"Truth": truth, "Coverage": f"{np.mean((low <= truth + 1e-7) & (truth <= high)):.1%}"}
     row |= {"Width": f"{np.mean(high - low):.3f}", "Over Wald's": np.mean(wald) if wald else ""}
     for title, sibling in (("Energy", EnergyTwoSampleTest), ("GKD", MedianKernelTwoSampleTest)):
-        covered = []
+        covered, truths = [], cache(partial(_true_distance, first, second, d))
         for fitted, *_ in _fits(sibling(n_permutations=0), first, second, sizes, d, runs):
             gamma = fitted.best_kernel_.params.get("gamma")
             low, high = fitted.confidence_interval()
-            covered.append(low - 1e-6 <= _true_distance(first, second, d, gamma) <= high)
+            covered.append(low - 1e-6 <= truths(gamma) <= high)
         row[f"{title} coverage"] = f"{np.mean(covered):.1%}"
     return row
 

@@ -25,12 +25,13 @@ def read_days(path):
     """Yield each day that has a sound measurement, and its maximum in °C."""
     with fileinput.hook_compressed(path, "r", encoding="utf-8-sig") as file:
         reader = csv.DictReader(file, restval="")
-        if not {"DATE", "TMAX"} <= set(reader.fieldnames or ()):
+        reader.fieldnames = [name.strip().upper() for name in reader.fieldnames or ()]
+        if not {"DATE", "TMAX"} <= set(reader.fieldnames):
             raise ValueError("the first line must name the columns DATE and TMAX, between commas")
         for row in reader:
             date, value = row["DATE"].strip(), row["TMAX"].strip()
             flagged = "".join(row.get("TMAX_ATTRIBUTES", "").split(",")[1:2]).strip()
-            if value in ("", "-9999") or flagged:
+            if value.upper() in ("", "NA", "NAN", "-9999") or flagged:
                 continue
             try:
                 day, tenths = datetime.date.fromisoformat(date), float(value)
@@ -70,7 +71,7 @@ def report(earlier, later):
         result = two_sample_test(earlier, later, estimator=test, random_state=0)
         print(f"{name:<24} statistic {result.statistic:<9.5g} p = {result.pvalue:.4f}")
     result = two_sample_test(earlier, later, random_state=0)
-    low, high = result.estimator.confidence_interval()
+    low, high = result.confidence_interval()
     print(f"\n{result}\n  95% interval {low:.3f} to {high:.3f}\n")
 
     change = later.mean(axis=0) - earlier.mean(axis=0)

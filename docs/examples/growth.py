@@ -25,7 +25,7 @@ figure, axes = plt.subplots(2, 2, figsize=(10, 7), layout="constrained")
 for derivative, name in enumerate(["Height (cm)", "Velocity (cm a year)"]):
     test = make_pipeline(FunctionalEmbedding(ages, derivative), SupKernelTwoSampleTest())
     result = two_sample_test(*samples, estimator=test, random_state=0)
-    low, high = result.estimator[-1].confidence_interval()
+    low, high = result.confidence_interval()
     display = CurvesDisplay.from_estimator(
         result, heights, children["sex"], xlabel="Age", ylabel=name, ax=axes[derivative]
     )

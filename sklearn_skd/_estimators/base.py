@@ -100,7 +100,8 @@ class KernelTest(TwoSampleClassifier):
         families = self._families()
         study = shared.study.following(X) if shared.study else self._plan(X, y, strata, clusters)
         embedding = Embedding(X, families, study.layout, study.seed, shared.squared)
-        self._test(embedding, study, Budget.of(self.n_permutations, shared.cap))
+        names = getattr(self, "feature_names_in_", shared.names)
+        self._test(embedding, study, Budget.of(self.n_permutations, shared.cap), names)
         return self
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
@@ -184,7 +185,9 @@ class KernelTest(TwoSampleClassifier):
             dtype=np.float64,
             accept_sparse=False if precomputed else "csr",
             allow_nd=precomputed,
+            ensure_all_finite=False,
         )
+        validation.check_values(rows, fitting=reset)
         if precomputed:
             stack = rows.reshape(*rows.shape[:2], -1)
             if reset:
@@ -195,15 +198,13 @@ class KernelTest(TwoSampleClassifier):
                     f"X holds {stack.shape[2]} kernels, but fit saw {self._n_matrices}."
                 )
             rows = stack.reshape(len(stack), -1)
-        if reset:
-            validation.check_magnitude(rows)
         return as_matrix(rows)
 
     def _plan(self, X: Matrix, y: Any, strata: Any, clusters: Any) -> Study:
         rows = Labelled.of(*validation.check_labels(y, X.shape[0]), strata, clusters)
         return Study.plan(X, rows, self.approximation, self.method, draw_seed(self.random_state))
 
-    def _test(self, embedding: Embedding, study: Study, budget: Budget) -> None:
+    def _test(self, embedding: Embedding, study: Study, budget: Budget, names: Any) -> None:
         """Resample the statistic, and set the fitted attributes."""
         layout, kernels = study.layout, embedding.kernels
         sizes, tried = np.bincount(layout.labels), list(range(len(kernels)))
@@ -232,18 +233,17 @@ class KernelTest(TwoSampleClassifier):
         self.approximation_ = layout.approximation
         # Of kernels that differ by rounding alone, the first is the best.
         tied = np.isclose(values, values.max(), rtol=1e-9, atol=0)
-        self._describe(embedding, columns, tried[int(tied.argmax())])
+        self._describe(embedding, columns, tried[int(tied.argmax())], names)
         statistics, adjusted = np.full((2, len(kernels)), np.nan)
         statistics[tried], adjusted[tried] = values, null.tail(values)
         self.kernel_results_.update(statistic=statistics, pvalue_adjusted=adjusted)
 
-    def _describe(self, embedding: Embedding, columns: list[int], best: int) -> None:
+    def _describe(self, embedding: Embedding, columns: list[int], best: int, names: Any) -> None:
         """Say what each kernel looks at and how far apart it puts the groups."""
         kernels = embedding.kernels
-        names: Any = getattr(self, "feature_names_in_", None)
         sets = zip(kernels[embedding.n_full :], embedding.column_sets, columns, strict=True)
         for kernel, features, column in sets:
-            if kernel.formula is None and (kernel.view._keeps_columns or features.shape[1] > 1):
+            if kernel.formula is None and features.shape[1] > 1:
                 named = names is not None and kernel.view._keeps_columns
                 kernel.params["column"] = names[column] if named else column
                 kernel.description += f" of column {kernel.params['column']!r}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from sklearn_skd._engine.pvalues import DEFAULT_CAP
 from sklearn_skd._estimators.validation import encode
 from sklearn_skd._inference.limit_law import LimitLaw
 from sklearn_skd._typing import Floats, Ints, Matrix
+from sklearn_skd._warnings import warn
 from sklearn_skd.exceptions import DuplicateRowsWarning, ResolutionWarning
 
 _ALPHA = 0.05
@@ -115,18 +116,19 @@ class Shared:
     study: Study | None = None
     #: Squared distances between the first rows of X, where they are known already.
     squared: Floats | None = None
+    #: What to call the columns of X, where it has no names of its own.
+    names: Sequence[Hashable] | None = None
 
 
 def warn_if_coarse(design: Design, *, symmetric: bool) -> None:
     """Warn if no data could give a significant result under this design."""
     floor = design.smallest_pvalue if symmetric else 1 / design.count
     if floor > _ALPHA:
-        warnings.warn(
+        warn(
             f"This design allows only {design.count} relabelling(s), so the p-value cannot be "
             f"lower than {floor:.3g}. To reach {_ALPHA} it needs more independent rows or "
             "clusters, in strata that hold more than one group.",
             ResolutionWarning,
-            stacklevel=5,
         )
 
 
@@ -143,10 +145,9 @@ def _warn_of_duplicates(X: Matrix, order: Ints, labels: Ints) -> None:
     anywhere = logsumexp(np.log(shares) * (copies[pure & (copies > 0), None] + 1), axis=1).sum()
     there = copies[pure] @ np.log(shares)[labels[starts[pure]]]
     if min(anywhere, there) < np.log(1e-4) and copies[pure].sum() >= 0.9 * copies.sum():
-        warnings.warn(
+        warn(
             f"{copies[pure].sum()} rows are duplicates of other rows in their own group, and "
             "hardly any across groups. If they are copies or repeated measures, the p-value is "
             "too small: drop them, or say which rows belong together with clusters.",
             DuplicateRowsWarning,
-            stacklevel=5,
         )

@@ -104,10 +104,18 @@ def check_labels(y: Any, n_rows: int, *, few_rows: bool = False) -> tuple[NDArra
     return classes, codes
 
 
-def check_magnitude(X: Matrix) -> None:
+def check_values(X: Matrix, *, fitting: bool) -> None:
     values = X.data if issparse(X) else X
     largest = max(values.max(initial=0), -values.min(initial=0))
-    if largest and not 1 / MAGNITUDE_LIMIT <= largest <= MAGNITUDE_LIMIT:
+    if np.isnan(largest):
+        raise ValueError(
+            "X contains NaN (missing values). Drop or fill them, put an imputer or a "
+            "FunctionalEmbedding before the test, or pass data frames to two_sample_test, "
+            "which imputes and marks gaps."
+        )
+    if np.isinf(largest):
+        raise ValueError("X contains infinity. Drop those rows, or replace it with a number.")
+    if fitting and largest and not 1 / MAGNITUDE_LIMIT <= largest <= MAGNITUDE_LIMIT:
         raise ValueError(
             f"The largest value in X has magnitude {largest:.3g}, outside the supported range "
             f"of {1 / MAGNITUDE_LIMIT:g} to {MAGNITUDE_LIMIT:g}. Rescale the data."

@@ -102,8 +102,10 @@ class Uncertainty:
 
     def lower(self, alpha: float) -> float:
         """Return a bound that exceeds the distance with probability at most ``alpha``."""
-        # Any kernel may attain the supremum, so they share the error.
-        alpha /= len(self.estimate)
+        # The kernels that may attain the supremum share the error. One counts in full unless
+        # it lies over two standard errors below the best, and then by its tail's decay.
+        gaps = (self.estimate.max() - self.estimate) / np.sqrt(self.variance + 1e-300)
+        alpha /= np.exp(-2 * np.maximum(gaps - 2, 0)).sum()
         wald = self.estimate + stdtrit(self.dof, alpha) * np.sqrt(self.variance)
         # Near 0 that variance is too large for a smaller distance d. There U is bounded by its
         # most skewed law, that of a kernel of rank one: (d + Z √noise)² - noise.

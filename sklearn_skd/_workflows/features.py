@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,9 @@ from sklearn_skd._workflows.tasks import run_tasks
 from sklearn_skd.kernels._rows import as_matrix
 
 _MAX_CHUNK = 25
+
+#: One test's columns, and their names.
+Block = tuple[Matrix, list[Hashable]]
 
 
 @fill(parameters=outcomes.BATCH_PARAMETERS, table=outcomes.TABLE)
@@ -95,10 +99,15 @@ def compare_features(
 
     values = table.values.tocsc() if issparse(table.values) else table.values
     names = list(sets)
+
+    def block(columns: list[Hashable]) -> Block:
+        places = [place for column in columns for place in table.spans[column]]
+        return values[:, places], [table.names[place] for place in places]
+
     size = min(_MAX_CHUNK, math.ceil(len(names) / (8 * effective_n_jobs(n_jobs))))
     tasks = (
         (
-            {name: values[:, _places(table, sets[name])] for name in names[start : start + size]},
+            {name: block(sets[name]) for name in names[start : start + size]},
             estimator,
             rows,
             shared,
@@ -131,7 +140,8 @@ def _read(X: Any) -> Table:
     if frame is not None:
         return encode_frames([frame])
     values = check_array(pool([X]), accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
-    return Table(as_matrix(values), [], {j: [j] for j in range(values.shape[1])}, {}, set())
+    columns = list(range(values.shape[1]))
+    return Table(as_matrix(values), columns, {j: [j] for j in columns}, {}, set())
 
 
 def _resolve(feature_sets: Any, table: Table) -> dict[Hashable, list[Hashable]]:
@@ -156,35 +166,26 @@ def _resolve(feature_sets: Any, table: Table) -> dict[Hashable, list[Hashable]]:
     }
 
 
-def _places(table: Table, columns: list[Hashable]) -> list[int]:
-    return [place for column in columns for place in table.spans[column]]
-
-
 def _plan(values: Matrix, rows: Labelled, test: KernelTest, seed: int) -> Study:
     # A column with values that no test accepts must fail alone.
     usable = abs(values).sum(axis=0) <= MAGNITUDE_LIMIT
-    values = (
-        values
-        if usable.all()
-        else values[:, usable]
-        if usable.any()
-        else rows.labels[:, None] * 0.0
-    )
+    if not usable.all():
+        values = values[:, usable] if usable.any() else np.zeros((values.shape[0], 1))
     return Study.plan(values, rows, test.approximation, test.method, seed)
 
 
 def _solve(
-    blocks: dict[Hashable, Matrix], estimator: Any, rows: Labelled, shared: Shared, keep: bool
+    blocks: dict[Hashable, Block], estimator: Any, rows: Labelled, shared: Shared, keep: bool
 ) -> list[tuple[outcomes.Outcome, Null | None]]:
+    def fit(X: Matrix, names: list[Hashable]) -> Any:
+        X = X.toarray() if issparse(X) and X.shape[1] == 1 else X
+        test = seeded_clone(estimator, final_step(estimator).random_state)
+        own = replace(shared, names=names if test is final_step(test) else None)
+        return fit_test(test, X, rows.labels, rows.strata, rows.clusters, own)
+
     results = []
     for name, block in blocks.items():
-
-        def fit(block: Matrix = block) -> Any:
-            X = block.toarray() if issparse(block) and block.shape[1] == 1 else block
-            test = seeded_clone(estimator, final_step(estimator).random_state)
-            return fit_test(test, X, rows.labels, rows.strata, rows.clusters, shared)
-
-        outcome, test = outcomes.attempt(name, fit)
+        outcome, test = outcomes.attempt(name, partial(fit, *block))
         results.append((outcome, test._null if keep and test else None))
     return results
 

@@ -50,7 +50,7 @@ class Table:
     """Pooled frames as numbers."""
 
     values: Matrix
-    names: list[str]
+    names: list[Any]
     #: Where each column of the frames went. A number's own values come first.
     spans: dict[Hashable, list[int]]
     #: Each column's rows that are not gaps, for the numbers that have some.

@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn_skd._estimators.base import KernelTest
+from sklearn_skd._inference.intervals import ConfidenceInterval, MarginTestResult
 from sklearn_skd._version import __version__
 from sklearn_skd._workflows.pipelines import final_step
 
@@ -21,13 +23,34 @@ class TwoSampleResult:
     distance : float
         The effect size. NaN for a test that has none.
     estimator : estimator
-        The fitted test or pipeline, for its intervals, its witness and the plots.
+        The fitted test or pipeline, for its witness and the plots.
     """
 
     pvalue: float
     statistic: float
     distance: float
     estimator: Any
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
+        """Return bounds for ``distance``, as :meth:`SupKernelTwoSampleTest.confidence_interval`."""
+        return self._kernel_test().confidence_interval(confidence_level)
+
+    def equivalence_test(self, margin: float) -> MarginTestResult:
+        """Test that distance < margin, as :meth:`SupKernelTwoSampleTest.equivalence_test`."""
+        return self._kernel_test().equivalence_test(margin)
+
+    def relevance_test(self, margin: float) -> MarginTestResult:
+        """Test that distance > margin, as :meth:`SupKernelTwoSampleTest.relevance_test`."""
+        return self._kernel_test().relevance_test(margin)
+
+    def _kernel_test(self) -> KernelTest:
+        test = final_step(self.estimator)
+        if not isinstance(test, KernelTest):
+            raise ValueError(
+                f"{type(test).__name__} has no interval for a distance. Use the supremum, "
+                "median or energy test."
+            )
+        return test
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary as values that JSON can hold.

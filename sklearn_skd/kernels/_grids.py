@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sklearn_skd._warnings import warn
 from sklearn_skd.exceptions import KernelScaleWarning
 from sklearn_skd.kernels._rows import Pairs
 
@@ -61,10 +61,9 @@ def warn_if_off_scale(gammas: list[float], scales: Scales, damping: float) -> No
         symptom = "all rows look alike, and only their means are compared"
     else:
         return
-    warnings.warn(
+    warn(
         f"The grid of gamma, {min(gammas):.3g} to {max(gammas):.3g}, misses the scale of the "
         f"data, for which the median heuristic gives {1 / scales.median:.3g}: {symptom}. "
         "Rescale the data, or use the automatic grid (gammas=None, smoothing=0).",
         KernelScaleWarning,
-        stacklevel=2,
     )

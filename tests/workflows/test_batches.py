@@ -215,3 +215,12 @@ def test_power_grows_with_the_size():
 
     table = estimate_power(None, sampler, [5, 80], n_runs=40, random_state=0)
     assert table["high"][0] < 0.5 < table["low"][1] <= table["power"][1]
+
+
+def test_a_column_within_a_set_is_called_by_its_own_name(rng):
+    X, y = rng.normal(size=(100, 40)), np.arange(100) % 2
+    X[:, 33] += 1.5 * y
+    for data, name in ((X, "33"), (pd.DataFrame(X).add_prefix("g"), "'g33'")):
+        sets = {"set": range(10, 40), "alone": [33]}
+        table = compare_features(data, y, sets, estimator=SupKernelTwoSampleTest("columns"))
+        assert table["looks_at"] == [f"location of column {name}", "location"]

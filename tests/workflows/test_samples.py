@@ -15,7 +15,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from sklearn_skd import EnergyTwoSampleTest, SupKernelTwoSampleTest, two_sample_test
+from sklearn_skd import (
+    EnergyTwoSampleTest,
+    HoldoutTwoSampleTest,
+    SupKernelTwoSampleTest,
+    two_sample_test,
+)
+from sklearn_skd.exceptions import ResolutionWarning
 
 
 def run(*samples, **options):
@@ -149,3 +155,20 @@ def test_a_column_transformer_gets_the_frame_itself(frames):
     result = run(*frames, estimator=make_pipeline(columns, EnergyTwoSampleTest()))
     assert result.estimator[-1].n_features_in_ == 5
     assert result.estimator.predict(frames[0]).shape == (60,)
+
+
+def test_a_result_gives_its_tests_interval(rng):
+    samples = rng.normal(size=(2, 30, 2))
+    result = two_sample_test(*samples, estimator=make_pipeline(PCA(1), EnergyTwoSampleTest()))
+    test = result.estimator[-1]
+    assert result.confidence_interval(0.8) == test.confidence_interval(0.8)
+    assert result.equivalence_test(0.5) == test.equivalence_test(0.5)
+    assert result.relevance_test(0.1) == test.relevance_test(0.1)
+    with pytest.raises(ValueError, match="no interval"):
+        two_sample_test(*samples, estimator=HoldoutTwoSampleTest(test)).confidence_interval()
+
+
+def test_a_warning_points_at_the_users_line():
+    with pytest.warns(ResolutionWarning) as caught:
+        two_sample_test([1, 2, 3], [11, 12, 13])
+    assert caught[0].filename == __file__
