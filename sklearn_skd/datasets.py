@@ -12,9 +12,8 @@ import numpy as np
 
 from sklearn_skd._engine.seeds import draw_seed
 from sklearn_skd._estimators.docstrings import fill
-from sklearn_skd._estimators.validation import check_count
+from sklearn_skd._parameters import check_count, check_positive
 from sklearn_skd._typing import Floats, Seed
-from sklearn_skd.kernels._catalogue import check_positive
 
 __all__ = ["make_equicorrelated", "make_scaled_noise", "make_shifted_curves", "make_shifted_noise"]
 
@@ -61,7 +60,7 @@ def make_shifted_curves(
 ) -> tuple[Floats, Floats]:
     """Draw Model 1.2: a Gaussian process, against the same with a constant added.
 
-    The covariance is exp(-|s - t| / 2), on an even grid over [0, 1]. The paper compares
+    The covariance is ``exp(-|s - t| / 2)``, on an even grid over [0, 1]. The paper compares
     these curves in L², as :class:`~sklearn_skd.FunctionalEmbedding` does.
 
     Parameters

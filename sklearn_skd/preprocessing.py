@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sklearn_skd._estimators.validation import check_count
+from sklearn_skd._parameters import check_count
 from sklearn_skd._typing import Floats
 
 __all__ = ["FunctionalEmbedding"]
@@ -41,7 +41,7 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         The quadrature weights. Each value is multiplied by the root of its weight.
     n_features_in_ : int
         The number of points.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had any.
 
     Examples

@@ -4,7 +4,7 @@ from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
-    parametrize_with_checks,
+    estimator_checks_generator,
 )
 
 from sklearn_skd import (
@@ -41,18 +41,24 @@ VARIANTS = [
 ]
 
 
+def with_scikit_learns_checks(estimators):
+    # parametrize_with_checks of scikit-learn 1.8 hands pytest a generator, which it deprecates.
+    cases = [case for estimator in estimators for case in estimator_checks_generator(estimator)]
+    return pytest.mark.parametrize(("estimator", "check"), cases)
+
+
 @parametrize_with_two_sample_checks(TESTS + VARIANTS)
 def test_checks(estimator, check):
     check(estimator)
 
 
-@parametrize_with_checks(TESTS)
+@with_scikit_learns_checks(TESTS)
 def test_checks_with_routing(estimator, check):
     with config_context(enable_metadata_routing=True):
         check(estimator)
 
 
-@parametrize_with_checks([FunctionalEmbedding(), kernels.NormalScores(), kernels.Whitened()])
+@with_scikit_learns_checks([FunctionalEmbedding(), kernels.NormalScores(), kernels.Whitened()])
 def test_transformer_checks(estimator, check):
     check(estimator)
 

@@ -44,7 +44,7 @@ def permutation_moments(matrices: Floats, norms: Floats, sizes: Ints) -> tuple[F
     for i, matrix in enumerate(matrices):
         rows = matrix[::step] * inverse[i]
         part = np.ascontiguousarray(rows[:, ::step])
-        trace[i] = np.vdot(part @ part, part) * math.perm(n, 3) / math.perm(len(part), 3)
+        trace[i] = np.vdot(part @ part.T, part) * math.perm(n, 3) / math.perm(len(part), 3)
         cubes[i] = np.vdot(rows * rows, rows) * n / len(rows)
 
     def factor(*terms: tuple[int, int]) -> float:

@@ -57,6 +57,7 @@ class PlugIn:
         return values
 
     def errors(self, observed: float) -> tuple[float, float]:
+        # Far out in the tail, the error is a share of the value rather than of the spread.
         far = self._dense.error / 20 * np.abs(observed - self._offsets).max()
         return self._margin + far, self._tie
 

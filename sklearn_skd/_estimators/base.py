@@ -27,9 +27,15 @@ from sklearn_skd._inference.intervals import (
     MarginTestResult,
     Uncertainty,
 )
+from sklearn_skd._parameters import (
+    check_count,
+    check_n_jobs,
+    check_option,
+    check_positive,
+    check_share,
+)
 from sklearn_skd._typing import Floats, Ints, Matrix, Seed
 from sklearn_skd.kernels import Kernel, KernelFamily
-from sklearn_skd.kernels._catalogue import check_positive
 from sklearn_skd.kernels._rows import as_matrix
 
 
@@ -117,7 +123,7 @@ class KernelTest(TwoSampleClassifier):
         -------
         interval : tuple (low, high)
         """
-        validation.check_share("confidence_level", confidence_level)
+        check_share("confidence_level", confidence_level)
         uncertainty, alpha = self._uncertainty(), (1 - confidence_level) / 2
         return ConfidenceInterval(uncertainty.lower(alpha), uncertainty.upper(alpha))
 
@@ -156,12 +162,10 @@ class KernelTest(TwoSampleClassifier):
         return tags
 
     def _check_params(self) -> None:
-        validation.check_count("n_permutations", self.n_permutations, 0, "auto")
-        validation.check_option("method", self.method, ("permutation", "asymptotic"))
-        validation.check_option(
-            "approximation", self.approximation, ("auto", None, "bins", "landmarks")
-        )
-        validation.check_n_jobs(self.n_jobs)
+        check_count("n_permutations", self.n_permutations, 0, "auto")
+        check_option("method", self.method, ("permutation", "asymptotic"))
+        check_option("approximation", self.approximation, ("auto", None, "bins", "landmarks"))
+        check_n_jobs(self.n_jobs)
         if self.n_permutations != "auto":
             request = f"{self.n_permutations} permutations"
             validation.check_memory(32.0 * int(self.n_permutations), request, "Use fewer")

@@ -31,7 +31,7 @@ pvalue_ : float
 distance_ : float
     The effect size: the largest bias-corrected kernel distance, over kernels and pairs
     of groups. With strata it compares rows within strata.
-null_distribution_ : ndarray of shape (n_permutations_,)
+null_distribution_ : ndarray of shape (n_permutations,)
     The resampled statistics: exact near ``statistic_``, and elsewhere to about a
     thousandth of their standard deviation.
 n_permutations_ : int
@@ -53,7 +53,7 @@ seed_ : int
     The ``random_state`` that repeats this fit.
 n_features_in_ : int
     The number of columns.
-feature_names_in_ : ndarray of shape (n_features_in_,)
+feature_names_in_ : ndarray of shape (n_features,)
     Their names, if X had any."""
 
 

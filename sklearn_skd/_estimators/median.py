@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.docstrings import TEST_ATTRIBUTES, TEST_PARAMETERS, fill
-from sklearn_skd._estimators.validation import check_option
+from sklearn_skd._parameters import check_option
 from sklearn_skd._typing import Seed
 from sklearn_skd.kernels import KernelFamily
 

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.docstrings import TEST_ATTRIBUTES, TEST_PARAMETERS, fill
-from sklearn_skd._estimators.validation import check_count, check_option
+from sklearn_skd._parameters import check_count, check_option, check_positive
 from sklearn_skd._typing import Seed
 from sklearn_skd.kernels import KernelFamily, default_families
-from sklearn_skd.kernels._catalogue import check_positive, look_up
+from sklearn_skd.kernels._catalogue import look_up
 from sklearn_skd.kernels._grids import LAST_STEP
 
 

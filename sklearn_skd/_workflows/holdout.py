@@ -20,7 +20,8 @@ from sklearn_skd._engine.resampling import resample
 from sklearn_skd._engine.seeds import SPLIT, stream
 from sklearn_skd._estimators.classifier import own_score
 from sklearn_skd._estimators.study import Labelled, warn_if_coarse
-from sklearn_skd._estimators.validation import check_count, check_labels, check_share
+from sklearn_skd._estimators.validation import check_labels
+from sklearn_skd._parameters import check_count, check_share
 from sklearn_skd._typing import Floats, Ints, Seed
 from sklearn_skd._workflows.frames import as_frame
 from sklearn_skd._workflows.meta import Wrapper
@@ -56,7 +57,7 @@ class HoldoutTwoSampleTest(Wrapper):
         The model, fitted on the other rows.
     test_indices_ : ndarray
         The rows that were held out.
-    null_distribution_ : ndarray of shape (n_permutations_,)
+    null_distribution_ : ndarray of shape (n_permutations,)
     n_permutations_ : int
     classes_ : ndarray of shape (n_classes,)
 

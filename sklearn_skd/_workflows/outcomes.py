@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_skd._engine.pvalues import adjust
-from sklearn_skd._estimators.validation import check_n_jobs, check_option
+from sklearn_skd._parameters import check_n_jobs, check_option
 from sklearn_skd._typing import Seed
 from sklearn_skd._workflows.pipelines import check_test, final_step, root_seed
 from sklearn_skd.kernels._views import SupervisedStepError

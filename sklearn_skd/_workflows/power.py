@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 
 from sklearn_skd._engine.seeds import TASKS, stream, task_seed
-from sklearn_skd._estimators.validation import check_count, check_n_jobs, check_share
+from sklearn_skd._parameters import check_count, check_n_jobs, check_share
 from sklearn_skd._typing import Seed
 from sklearn_skd._workflows.pipelines import check_test, root_seed
 from sklearn_skd._workflows.samples import two_sample_test

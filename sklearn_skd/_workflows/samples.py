@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_skd._estimators.study import Shared
-from sklearn_skd._estimators.validation import check_option
+from sklearn_skd._parameters import check_option
 from sklearn_skd._typing import Seed
 from sklearn_skd._workflows.frames import take_column
 from sklearn_skd._workflows.pipelines import (

@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn_skd._engine.pvalues import best_standing
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.study import Shared, Study
-from sklearn_skd._estimators.validation import check_n_jobs
+from sklearn_skd._parameters import check_n_jobs
 from sklearn_skd._typing import Floats, Seed
 from sklearn_skd._workflows.meta import Wrapper
 from sklearn_skd._workflows.pipelines import (
@@ -65,7 +65,7 @@ class GridSearchTwoSampleTest(Wrapper):
     results_ : dict of sequences
         One row per candidate: "params", "statistic", "distance", its own "pvalue", and
         "pvalue_adjusted" for the search.
-    null_distribution_ : ndarray of shape (n_permutations_,)
+    null_distribution_ : ndarray of shape (n_permutations,)
     n_permutations_ : int
     classes_ : ndarray of shape (n_classes,)
 

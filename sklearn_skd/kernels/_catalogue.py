@@ -15,6 +15,7 @@ from sklearn.metrics import pairwise_distances, pairwise_kernels
 from sklearn.metrics.pairwise import additive_chi2_kernel, manhattan_distances
 
 from sklearn_skd._engine.order import squared_norms
+from sklearn_skd._parameters import check_positive
 from sklearn_skd._typing import Floats
 from sklearn_skd.kernels import _formulas as formulas
 from sklearn_skd.kernels._grids import Scales, median_gamma, typical_scales
@@ -37,14 +38,6 @@ class Setting:
 
     def scales(self, measure: tuple[Any, ...]) -> Scales:
         return self.probe.get(typical_scales, measure)
-
-
-def check_positive(name: str, value: Any, *, zero: bool = False, infinite: bool = False) -> float:
-    """Return a parameter as a float, if it is a positive number."""
-    number = isinstance(value, Real) and (float(value) > 0 or (zero and value == 0))
-    if not number or (math.isinf(value) and not infinite):
-        raise ValueError(f"{name} must be a number {'>=' if zero else '>'} 0; got {value!r}.")
-    return float(value)
 
 
 def _squared(setting: Setting) -> tuple[Any, ...]:

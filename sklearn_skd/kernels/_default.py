@@ -47,7 +47,7 @@ def default_families() -> list[KernelFamily]:
             {"step": [1]},
             view=Whitened(),
             weight=0.01,
-            description="spread, in small directions too",
+            description="spread or dependence, in small directions too",
         ),
         KernelFamily("columns", view=RowKurtosis(), weight=0.012, description="heavy tails"),
         KernelFamily(

@@ -8,7 +8,8 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from sklearn_skd.kernels._catalogue import Setting, check_positive, damping, look_up
+from sklearn_skd._parameters import check_positive
+from sklearn_skd.kernels._catalogue import Setting, damping, look_up
 from sklearn_skd.kernels._grids import LAST_STEP, warn_if_off_scale
 from sklearn_skd.kernels._kernel import Kernel
 from sklearn_skd.kernels._rows import Pairs, Pool, View

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from sklearn_skd._estimators.validation import check_count, check_share
+from sklearn_skd._parameters import check_count, check_share
 from sklearn_skd._workflows.features import compare_features
 from sklearn_skd.plot._display import BLUE, GREEN, PLAIN, RED, Display, legend, unwrap
 

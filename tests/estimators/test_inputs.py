@@ -185,7 +185,7 @@ def test_sparse_equals_dense(test, rng, container, n_columns, sizes):
 
 
 def test_sparse_stays_sparse(test, rng):
-    X = sparse.random_array((300, 400_000), density=1e-4, rng=rng, format="csr")
+    X = sparse.random_array((300, 400_000), density=1e-4, random_state=rng, format="csr")
     tracemalloc.start()
     test.fit(X, np.arange(300) % 2).predict(X)
     peak = tracemalloc.get_traced_memory()[1]

@@ -166,7 +166,7 @@ def test_names_stay_text(data, n_columns):
     test = SupKernelTwoSampleTest(n_permutations=99).fit(X, y)
     for display in (
         WitnessDisplay.from_estimator(test, X, y, row_names=[AWKWARD] * 60),
-        KernelsDisplay.from_estimator(test),
+        KernelsDisplay(test.kernel_results_ | {"family": [AWKWARD] * 19}).plot(),
         FeaturesDisplay.from_estimator(test, X, y),
         CurvesDisplay.from_estimator(test, X, y, xlabel=AWKWARD, ylabel=AWKWARD),
         PowerDisplay({AWKWARD: {"sample_size": [1], "power": [1]}}).plot(),
