@@ -84,10 +84,11 @@ def _pairs(rng, _):
     return tuple(3 * rng.normal(size=(30, 5)) + rng.normal(size=(2, 30, 5)))
 
 
-def _series(memory, block, rng, _):
+def _series(memory, block, gap, rng, _):
     """Two consecutive stretches, of 400 steps each, of one autoregressive series."""
-    series = lfilter([1], [1, -memory], rng.normal(size=(1000, 3)), axis=0)[200:]
-    blocks = np.split(np.arange(800) // block, 2) if block > 1 else None
+    steps = np.flatnonzero(np.arange(800) % block < block - gap)
+    series = lfilter([1], [1, -memory], rng.normal(size=(1000, 3)), axis=0)[200 + steps]
+    blocks = np.split(steps // block, 2) if block > 1 else None
     return {"samples": np.split(series, 2), "clusters": blocks}
 
 
@@ -116,14 +117,16 @@ def level_designs(arguments):
 
 
 def level_series(arguments):
+    cuts = {"Single rows": (1, 0), **{f"Blocks of {block}": (block, 0) for block in (10, 25, 50)}}
+    cuts["Of 50, less the last 20"] = 50, 20
     for memory in (0.5, 0.9):
         yield {"Autocorrelation": memory} | {
-            f"Blocks of {block}" if block > 1 else "Single rows": _alarms(
+            name: _alarms(
                 DEFAULT(),
-                partial(_series, memory, block),
+                partial(_series, memory, block, gap),
                 arguments.runs // (2 if block > 1 else 20),
             )
-            for block in (1, 10, 25, 50)
+            for name, (block, gap) in cuts.items()
         }
 
 

@@ -70,7 +70,7 @@ class Uncertainty:
     pooled: Floats  #: the same from both groups at once, as a small one may show no variation
     linear: Floats  #: the jackknife variance, which dominates if they do
     variance: Floats
-    dof: float
+    dof: Floats  #: of that variance: few, if it rests on a handful of outliers
 
     @classmethod
     def of(cls, totals: GroupSums) -> Uncertainty:
@@ -90,11 +90,15 @@ class Uncertainty:
         zeta = np.maximum(zeta + cross**2 / (n * m), 0) / ((n - 1) * (m - 1))
         estimate = (xx / (n - 1) - 2 * xy / m).mean(axis=1) + yy.mean(axis=1) / (m - 1)
         degenerate = 2 * zeta_x / (n * (n - 1)) + 2 * zeta_y / (m * (m - 1)) + 4 * zeta / (n * m)
-        linear = 4 * (xx / (n - 1) - xy / m).var(axis=1, ddof=1) / n
-        linear += 4 * (yy / (m - 1) - yx / n).var(axis=1, ddof=1) / m
+        parts, unsteady = zip(
+            *map(_jackknife, (xx / (n - 1) - xy / m, yy / (m - 1) - yx / n)), strict=True
+        )
+        linear = parts[0] + parts[1]
         noise = 4 * (zeta_x / (n * (n - 2)) + zeta_y / (m * (m - 2)) + 2 * zeta / (n * m))
         variance = degenerate + np.maximum(linear - noise, 0)
-        dof = (1 / n + 1 / m) ** 2 / (1 / (n * n * (n - 1)) + 1 / (m * m * (m - 1)))
+        shares = np.square(parts / (linear + 1e-300))
+        steadiest = (1 / (n * n * (n - 1)) + 1 / (m * m * (m - 1))) / (1 / n + 1 / m) ** 2
+        dof = 1 / np.maximum((shares * unsteady).sum(axis=0), steadiest)  # Satterthwaite's
         pooled = (
             2 * (1 / n + 1 / m) ** 2 * within(sums.sum(axis=2), squares.sum(axis=(1, 2)), n + m)
         )
@@ -105,7 +109,8 @@ class Uncertainty:
         # The kernels that may attain the supremum share the error. One counts in full unless
         # it lies over two standard errors below the best, and then by its tail's decay.
         gaps = (self.estimate.max() - self.estimate) / np.sqrt(self.variance + 1e-300)
-        alpha /= np.exp(-2 * np.maximum(gaps - 2, 0)).sum()
+        # Counting at least two leaves room for the normal approximation's own error.
+        alpha /= max(2, np.exp(-2 * np.maximum(gaps - 2, 0)).sum())
         wald = self.estimate + stdtrit(self.dof, alpha) * np.sqrt(self.variance)
         # Near 0 that variance is too large for a smaller distance d. There U is bounded by its
         # most skewed law, that of a kernel of rank one: (d + Z √noise)² - noise.
@@ -139,6 +144,15 @@ class Uncertainty:
         if clearance(-limit) <= 0:
             return 1.0
         return float(ndtr(-brentq(clearance, -limit, limit)))
+
+
+def _jackknife(witness: Floats) -> tuple[Floats, Floats]:
+    """Return one group's part of the variance of U, and 1 / its degrees of freedom."""
+    size = witness.shape[1]
+    squares = (witness - witness.mean(axis=1, keepdims=True)) ** 2
+    total = squares.sum(axis=1)
+    kurtosis = size * ((squares / (total[:, None] + 1e-300)) ** 2).sum(axis=1)
+    return 4 * total / (size * (size - 1)), (kurtosis - 1) / (2 * size)
 
 
 def _root(squares: Floats) -> float:
