@@ -106,10 +106,10 @@ def _nested(sampler, sizes, seed):
 
 
 def power_routes(arguments):
-    """The last size before each of "auto"'s switches, the first after, and a larger one."""
+    """The last size before each of "auto"'s switches, one just after, and a larger one."""
     switches = [
-        ((600, 601, 750), 1, partial(_shift, 0.06, 10), partial(_blobs, 0.45)),
-        ((8192, 8193, 10_240), 8, partial(_shift, 0.016, 10), partial(_blobs, 0.115)),
+        ((600, 601, 750), 1, partial(_shift, 0.06, 10), partial(_blobs, 0.6)),
+        ((8192, 8320, 10_240), 5, partial(_shift, 0.016, 10), partial(_blobs, 0.19)),
     ]
     for sizes, fewer, *samplers in switches:
         runs, rates = arguments.runs // fewer, []
