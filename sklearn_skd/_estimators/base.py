@@ -189,9 +189,10 @@ class KernelTest(TwoSampleClassifier):
             dtype=np.float64,
             accept_sparse=False if precomputed else "csr",
             allow_nd=precomputed,
-            ensure_all_finite=False,
+            ensure_all_finite=not reset,  # scikit-learn's advice on NaN is not for a test
         )
-        validation.check_values(rows, fitting=reset)
+        if reset:
+            validation.check_values(rows)
         if precomputed:
             stack = rows.reshape(*rows.shape[:2], -1)
             if reset:

@@ -81,7 +81,7 @@ def check_labels(y: Any, n_rows: int, *, few_rows: bool = False) -> tuple[NDArra
     return classes, codes
 
 
-def check_values(X: Matrix, *, fitting: bool) -> None:
+def check_values(X: Matrix) -> None:
     values = X.data if issparse(X) else X
     largest = max(values.max(initial=0), -values.min(initial=0))
     if np.isnan(largest):
@@ -92,7 +92,7 @@ def check_values(X: Matrix, *, fitting: bool) -> None:
         )
     if np.isinf(largest):
         raise ValueError("X contains infinity. Drop those rows, or replace it with a number.")
-    if fitting and largest and not 1 / MAGNITUDE_LIMIT <= largest <= MAGNITUDE_LIMIT:
+    if largest and not 1 / MAGNITUDE_LIMIT <= largest <= MAGNITUDE_LIMIT:
         raise ValueError(
             f"The largest value in X has magnitude {largest:.3g}, outside the supported range "
             f"of {1 / MAGNITUDE_LIMIT:g} to {MAGNITUDE_LIMIT:g}. Rescale the data."
