@@ -13,7 +13,7 @@ test: .venv/test
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
 docs: .venv/docs
-	$(BIN)/sphinx-build -q -W --keep-going docs docs/_build
+	$(BIN)/sphinx-build -q -E -W --keep-going docs docs/_build
 	@echo "The manual starts at docs/_build/index.html"
 
 $(BIN)/python:

@@ -68,4 +68,4 @@ def seconds(*calls, budget=4.0, least=3):
 
 
 def duration(value):
-    return f"{value:.3g} s" if value >= 1 else f"{1000 * value:.3g} ms"
+    return f"{value:.3g}\u00a0s" if value >= 1 else f"{1000 * value:.3g}\u00a0ms"
