@@ -146,11 +146,8 @@ def choose_route(X: Matrix, layout: Layout, seed: int) -> Route:
     rows = rng.choice(layout.rows, min(_POOL_ROWS, len(layout.rows)), replace=False)
     pool = Pool(X[rows], rows)
     # Trying the pool first spares most data a sort of all their rows.
-    if (
-        found := large
-        and find_cells(pool.data, np.arange(len(pool)))
-        and find_cells(X, layout.rows)
-    ):
+    narrow = large and find_cells(pool.data, np.arange(len(pool))) is not None
+    if narrow and (found := find_cells(X, layout.rows)):
         return Cells(X, layout, pool, *found)
     if layout.approximation == "landmarks":
         return Landmarks(X, layout, pool, rng)
