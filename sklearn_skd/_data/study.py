@@ -1,0 +1,25 @@
+"""What is known of each row, apart from its measurements."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from sklearn_skd._typing import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Study:
+    """Each row's group, stratum and cluster as codes from 0, and its covariates as numbers."""
+
+    classes: NDArray[Any]  #: the name of each group
+    labels: Ints
+    strata: Ints | None = None
+    stratum_names: NDArray[Any] | None = None
+    clusters: Ints | None = None
+    covariates: Floats | None = None  #: (rows, columns); a category is one indicator a level
+    serial: bool = False  #: whether each group's rows are in time order
+    #: For an outcome that is not a group: the features of each class, as (classes, features).
+    outcome: Floats | None = None
