@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_skd._data.pooling import pool, split_design
 from sklearn_skd._engine.pvalues import cap_for
 from sklearn_skd._engine.seeds import task_seed
 from sklearn_skd._estimators.docstrings import fill
 from sklearn_skd._estimators.study import Shared
 from sklearn_skd._typing import Seed
 from sklearn_skd._workflows import outcomes
-from sklearn_skd._workflows.pipelines import fit_test, seeded_clone, wants_raw
-from sklearn_skd._workflows.pooling import pool, split_design
+from sklearn_skd._workflows.pipelines import fit_test, seeded_clone
+from sklearn_skd._workflows.steps import wants_raw
 from sklearn_skd._workflows.tasks import run_tasks
 
 #: Of a stream's problems that reach their cap, this many are kept for a higher one.

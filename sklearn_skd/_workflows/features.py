@@ -14,6 +14,8 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 from tqdm import tqdm
 
+from sklearn_skd._data.frames import Table, as_frame, encode_frames
+from sklearn_skd._data.pooling import pool, split_design
 from sklearn_skd._engine.pvalues import DEFAULT_CAP, Null, best_standing, cap_for
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.docstrings import fill
@@ -21,9 +23,7 @@ from sklearn_skd._estimators.study import Labelled, Shared, Study
 from sklearn_skd._estimators.validation import MAGNITUDE_LIMIT, check_labels
 from sklearn_skd._typing import Floats, Ints, Matrix, Seed
 from sklearn_skd._workflows import outcomes
-from sklearn_skd._workflows.frames import Table, as_frame, encode_frames
 from sklearn_skd._workflows.pipelines import final_step, fit_test, seeded_clone
-from sklearn_skd._workflows.pooling import pool, split_design
 from sklearn_skd._workflows.tasks import run_tasks
 from sklearn_skd.kernels._rows import as_matrix
 

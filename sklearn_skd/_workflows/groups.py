@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import get_tags
 
+from sklearn_skd._data.pooling import count_rows, pool, split_design, take_rows
 from sklearn_skd._engine.layout import MAX_SINGLE_UNITS
 from sklearn_skd._engine.pvalues import cap_for
 from sklearn_skd._engine.seeds import task_seed
@@ -18,8 +19,8 @@ from sklearn_skd._estimators.study import Shared
 from sklearn_skd._estimators.validation import check_labels, encode
 from sklearn_skd._typing import Floats, Seed
 from sklearn_skd._workflows import outcomes
-from sklearn_skd._workflows.pipelines import fit_test, seeded_clone, wants_raw
-from sklearn_skd._workflows.pooling import count_rows, pool, split_design, take_rows
+from sklearn_skd._workflows.pipelines import fit_test, seeded_clone
+from sklearn_skd._workflows.steps import wants_raw
 from sklearn_skd._workflows.tasks import run_tasks
 from sklearn_skd.kernels._rows import squared_distances
 

@@ -14,6 +14,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from sklearn_skd._data.frames import as_frame
+from sklearn_skd._data.pooling import count_rows, take_rows
 from sklearn_skd._engine.design import Design, cross_table
 from sklearn_skd._engine.pvalues import Budget
 from sklearn_skd._engine.resampling import resample
@@ -23,10 +25,8 @@ from sklearn_skd._estimators.study import Labelled, warn_if_coarse
 from sklearn_skd._estimators.validation import check_labels
 from sklearn_skd._parameters import check_count, check_share
 from sklearn_skd._typing import Floats, Ints, Seed
-from sklearn_skd._workflows.frames import as_frame
 from sklearn_skd._workflows.meta import Wrapper
 from sklearn_skd._workflows.pipelines import root_seed
-from sklearn_skd._workflows.pooling import count_rows, take_rows
 from sklearn_skd.kernels._views import seed_unseeded
 
 

@@ -6,9 +6,7 @@ import copy
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from sklearn_skd._engine.seeds import draw_seed
 from sklearn_skd._estimators.classifier import TwoSampleClassifier
@@ -16,7 +14,6 @@ from sklearn_skd._estimators.study import Shared, Study
 from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
 from sklearn_skd._typing import Seed
 from sklearn_skd.kernels._views import fit_blind, seed_unseeded
-from sklearn_skd.preprocessing import FunctionalEmbedding
 
 
 def final_step(estimator: Any) -> Any:
@@ -49,21 +46,6 @@ def seeded_clone(estimator: Any, seed: int) -> Any:
     estimator = clone(estimator)
     final_step(estimator).random_state = seed
     return seed_unseeded(estimator, seed) if isinstance(estimator, Pipeline) else estimator
-
-
-def wants_raw(estimator: Any) -> bool:
-    """Whether the first step deals with names, categories or gaps itself."""
-    while not hasattr(estimator, "transform") or isinstance(estimator, Pipeline):
-        inner = (
-            estimator[0]
-            if isinstance(estimator, Pipeline)
-            else getattr(estimator, "estimator", None)
-        )
-        if inner is None:
-            return False
-        estimator = inner
-    steps = ColumnTransformer, OneHotEncoder, OrdinalEncoder, FunctionalEmbedding
-    return isinstance(estimator, steps) or hasattr(estimator, "missing_values")
 
 
 def fit_transformers(estimator: Any, X: Any) -> Any:

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_skd._data.frames import take_column
+from sklearn_skd._data.pooling import count_rows, pair_up, pool
 from sklearn_skd._estimators.study import Shared
 from sklearn_skd._parameters import check_option
 from sklearn_skd._typing import Seed
-from sklearn_skd._workflows.frames import take_column
 from sklearn_skd._workflows.pipelines import (
     check_test,
     fit_test,
     root_seed,
     seeded_clone,
-    wants_raw,
 )
-from sklearn_skd._workflows.pooling import count_rows, pair_up, pool
 from sklearn_skd._workflows.result import TwoSampleResult
+from sklearn_skd._workflows.steps import wants_raw
 
 
 def two_sample_test(

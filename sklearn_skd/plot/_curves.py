@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from sklearn_skd._data.pooling import split_design
 from sklearn_skd._engine.centring import averager
 from sklearn_skd._estimators.study import Labelled
 from sklearn_skd._estimators.validation import check_labels
@@ -19,7 +20,6 @@ from sklearn_skd._inference.bands import half_width
 from sklearn_skd._inference.intervals import MIN_UNITS
 from sklearn_skd._parameters import check_share
 from sklearn_skd._typing import Floats
-from sklearn_skd._workflows.pooling import split_design
 from sklearn_skd.plot._display import BLUE, GREY, PLAIN, RED, Display, legend, unwrap
 from sklearn_skd.preprocessing import FunctionalEmbedding
 

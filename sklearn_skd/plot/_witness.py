@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.utils import get_tags
 
+from sklearn_skd._data.frames import as_frame, take_column
+from sklearn_skd._data.pooling import count_rows, pool, to_frame
 from sklearn_skd._estimators.validation import encode
 from sklearn_skd._parameters import check_count
 from sklearn_skd._typing import Floats, Ints
-from sklearn_skd._workflows.frames import as_frame, take_column
-from sklearn_skd._workflows.pipelines import wants_raw
-from sklearn_skd._workflows.pooling import count_rows, pool, to_frame
+from sklearn_skd._workflows.steps import wants_raw
 from sklearn_skd.plot._display import (
     BLUE,
     GREY,

@@ -9,9 +9,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.sparse import csr_array, issparse, vstack
 
+from sklearn_skd._data.frames import as_frame, encode_frames, match_columns, take_column
 from sklearn_skd._estimators.validation import encode
 from sklearn_skd._typing import Ints
-from sklearn_skd._workflows.frames import as_frame, encode_frames, match_columns, take_column
 
 
 def pool(samples: Sequence[Any], *, raw: bool = False) -> Any:
