@@ -5,6 +5,7 @@ from sklearn_skd._estimators.energy import EnergyTwoSampleTest
 from sklearn_skd._estimators.median import MedianKernelTwoSampleTest
 from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
 from sklearn_skd._inference.intervals import ConfidenceInterval, MarginTestResult
+from sklearn_skd._steps import FittedElsewhere
 from sklearn_skd._version import __version__
 from sklearn_skd._workflows.batch import batch_test
 from sklearn_skd._workflows.features import compare_features
@@ -20,6 +21,7 @@ from sklearn_skd.preprocessing import FunctionalEmbedding
 __all__ = [
     "ConfidenceInterval",
     "EnergyTwoSampleTest",
+    "FittedElsewhere",
     "FunctionalEmbedding",
     "GridSearchTwoSampleTest",
     "HoldoutTwoSampleTest",

@@ -12,9 +12,9 @@ from joblib import effective_n_jobs
 from tqdm import tqdm
 
 from sklearn_skd._engine.design import Design, Draws
-from sklearn_skd._engine.parallel import backend_is_chosen, on_workers
 from sklearn_skd._engine.pvalues import EXCEEDANCES, Budget, Null
 from sklearn_skd._engine.statistics import Statistic
+from sklearn_skd._parallel import backend_is_chosen, on_workers
 from sklearn_skd._typing import Floats
 
 _FLOAT64_UNITS = 24  # up to here, float32 saves nothing

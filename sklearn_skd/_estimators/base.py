@@ -125,6 +125,7 @@ class KernelTest(TwoSampleClassifier):
         """
         check_share("confidence_level", confidence_level)
         uncertainty, alpha = self._uncertainty(), (1 - confidence_level) / 2
+        alpha /= self.n_candidates_
         return ConfidenceInterval(uncertainty.lower(alpha), uncertainty.upper(alpha))
 
     def equivalence_test(self, margin: float) -> MarginTestResult:
@@ -240,7 +241,7 @@ class KernelTest(TwoSampleClassifier):
         tied = np.isclose(values, values.max(), rtol=1e-9, atol=0)
         self._describe(embedding, columns, tried[int(tied.argmax())], names)
         statistics, adjusted = np.full((2, len(kernels)), np.nan)
-        statistics[tried], adjusted[tried] = values, null.tail(values)
+        statistics[tried], adjusted[tried] = values, self._caller.adjust(null.tail(values))
         self.kernel_results_.update(statistic=statistics, pvalue_adjusted=adjusted)
 
     def _describe(self, embedding: Embedding, columns: list[int], best: int, names: Any) -> None:
@@ -273,7 +274,8 @@ class KernelTest(TwoSampleClassifier):
         return self._witness(self._validate(X, reset=False))
 
     def _uncertainty(self) -> Uncertainty:
-        check_is_fitted(self, "pvalue_")
+        check_is_fitted(self, "statistic_")
+        self._caller.check()
         if self._group_sums is None:
             raise ValueError(
                 "Intervals and margin tests cover two groups, without strata or pairs, with at "
@@ -286,6 +288,7 @@ class KernelTest(TwoSampleClassifier):
     def _margin_test(self, margin: float, alternative: str) -> MarginTestResult:
         margin = check_positive("margin", margin, zero=alternative == "greater")
         pvalue = self._uncertainty().pvalue(margin, alternative)
+        pvalue = float(self._caller.adjust(pvalue))
         return MarginTestResult(pvalue, self.distance_, margin, alternative)
 
 

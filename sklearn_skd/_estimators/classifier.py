@@ -16,6 +16,7 @@ from sklearn_skd._engine.layout import Layout, arrange
 from sklearn_skd._engine.order import canonical_order
 from sklearn_skd._engine.pvalues import Null
 from sklearn_skd._engine.statistics import OwnScore
+from sklearn_skd._estimators.caller import find_caller
 from sklearn_skd._estimators.study import Labelled, Shared
 from sklearn_skd._estimators.validation import check_labels
 from sklearn_skd._typing import Floats
@@ -27,6 +28,16 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
     __metadata_request__fit: ClassVar = {"strata": True, "clusters": True}
     # Pipeline.score always routes sample_weight, if only as None.
     __metadata_request__score: ClassVar = {"strata": True, "clusters": True, "sample_weight": None}
+
+    @property
+    def pvalue_(self) -> float:
+        """The p-value, which pays for any search of scikit-learn's that chose this test.
+
+        Reading it raises if an earlier step of a ``Pipeline`` used the labels.
+        """
+        check_is_fitted(self, "statistic_")
+        self._caller.check()
+        return float(self._caller.adjust(self._null.pvalue))
 
     def _check_params(self) -> None:
         """Check the parameters that do not depend on the data."""
@@ -49,7 +60,7 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
             With two groups, positive where ``classes_[1]`` is denser. With more, each
             row's nearness to each group.
         """
-        check_is_fitted(self, "pvalue_")
+        check_is_fitted(self, "statistic_")
         scores = self._group_scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
@@ -64,7 +75,7 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
         -------
         y : ndarray of shape (n_samples,)
         """
-        check_is_fitted(self, "pvalue_")
+        check_is_fitted(self, "statistic_")
         return self.classes_[self._group_scores(X).argmax(axis=1)]
 
     def score(
@@ -89,7 +100,7 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
             The sum of each row's witness for its own group, as a permutation z-score.
             It is about standard normal if the groups do not differ. It is not an accuracy.
         """
-        check_is_fitted(self, "pvalue_")
+        check_is_fitted(self, "statistic_")
         statistic, layout = own_score(
             self._group_scores(X), self.classes_, y, None, self.seed_, strata, clusters
         )
@@ -109,7 +120,8 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
         self.group_sizes_ = np.bincount(rows.labels)
         self.n_samples_used_ = n_used
         self.seed_ = seed
-        self.pvalue_ = null.pvalue
+        self._caller = find_caller(self)
+        self.n_candidates_, self.pvalue_note_ = self._caller.n_candidates, self._caller.note
         self.statistic_ = null.observed
         self.null_distribution_ = null.values
         self.n_permutations_ = len(null.values)

@@ -24,10 +24,10 @@ from sklearn_skd._estimators.classifier import own_score
 from sklearn_skd._estimators.study import Labelled, warn_if_coarse
 from sklearn_skd._estimators.validation import check_labels
 from sklearn_skd._parameters import check_count, check_share
+from sklearn_skd._steps import seed_unseeded
 from sklearn_skd._typing import Floats, Ints, Seed
 from sklearn_skd._workflows.meta import Wrapper
 from sklearn_skd._workflows.pipelines import root_seed
-from sklearn_skd.kernels._views import seed_unseeded
 
 
 class HoldoutTwoSampleTest(Wrapper):

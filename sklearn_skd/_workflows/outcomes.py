@@ -11,9 +11,9 @@ import numpy as np
 
 from sklearn_skd._engine.pvalues import adjust
 from sklearn_skd._parameters import check_n_jobs, check_option
+from sklearn_skd._steps import SupervisedStepError
 from sklearn_skd._typing import Seed
 from sklearn_skd._workflows.pipelines import check_test, final_step, root_seed
-from sklearn_skd.kernels._views import SupervisedStepError
 
 CORRECTIONS = ("fdr_bh", "fdr_by", "holm", None)
 

@@ -12,8 +12,8 @@ from sklearn_skd._engine.seeds import draw_seed
 from sklearn_skd._estimators.classifier import TwoSampleClassifier
 from sklearn_skd._estimators.study import Shared, Study
 from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
+from sklearn_skd._steps import fit_blind, seed_unseeded
 from sklearn_skd._typing import Seed
-from sklearn_skd.kernels._views import fit_blind, seed_unseeded
 
 
 def final_step(estimator: Any) -> Any:

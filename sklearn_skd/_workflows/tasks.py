@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from joblib import effective_n_jobs
 from tqdm import tqdm
 
-from sklearn_skd._engine.parallel import backend_is_chosen, on_workers
+from sklearn_skd._parallel import backend_is_chosen, on_workers
 
 T = TypeVar("T")
 

@@ -7,15 +7,11 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import clone
-from sklearn.utils import check_array, get_tags
+from sklearn.utils import check_array
 
+from sklearn_skd._steps import clone_step, fit_blind
 from sklearn_skd._typing import Matrix
 from sklearn_skd.kernels._rows import Pool, Rows, View, as_matrix
-
-
-class SupervisedStepError(ValueError):
-    """A step that must be label-blind asks for the labels."""
 
 
 class AsGiven(View):
@@ -63,7 +59,7 @@ class Foreign(AsGiven):
         return id(self.transformer)
 
     def _fit(self, pool: Pool) -> None:
-        self._fitted = seed_unseeded(clone(self.transformer), 0)
+        self._fitted = clone_step(self.transformer, 0)
         pool.views[self] = self._checked(fit_blind(self._fitted, pool.data.copy()))
 
     def _apply(self, rows: Rows) -> Matrix:
@@ -72,30 +68,3 @@ class Foreign(AsGiven):
     def _checked(self, values: Any) -> Matrix:
         name = f"the output of {self._title}"
         return as_matrix(check_array(values, accept_sparse=True, dtype=np.float64, input_name=name))
-
-
-def seed_unseeded(estimator: Any, seed: int) -> Any:
-    """Give a seed to each part that would otherwise draw from NumPy's global state."""
-    params = estimator.get_params()
-    unseeded = [k for k, v in params.items() if k.split("__")[-1] == "random_state" and v is None]
-    return estimator.set_params(**dict.fromkeys(unseeded, seed % 2**32))
-
-
-def fit_blind(transformer: Any, X: Any) -> Any:
-    """Fit and transform without labels. If it needs some, say what to use instead."""
-    try:
-        if hasattr(transformer, "fit_transform"):
-            return transformer.fit_transform(X, None)
-        return transformer.fit(X, None).transform(X)
-    except (TypeError, ValueError, AttributeError, IndexError) as error:
-        # Tags do not tell: SelectKBest, for one, declares its labels optional.
-        if not get_tags(transformer).target_tags.required:
-            try:
-                clone(transformer).fit(X, np.arange(np.shape(X)[0]) % 2)
-            except Exception:
-                raise error from None
-        raise SupervisedStepError(
-            f"{transformer!r} needs the labels. A step that has seen them makes the p-value "
-            "invalid: put it in a HoldoutTwoSampleTest, which fits it on one part of the rows "
-            "and tests the other."
-        ) from error

@@ -85,5 +85,5 @@ def unwrap(estimator: Any) -> Any:
 def fitted_test(estimator: Any) -> Any:
     """Return the test at the end of a result or a pipeline."""
     test = final_step(check_test(unwrap(estimator)))
-    check_is_fitted(test, "pvalue_")
+    check_is_fitted(test, "statistic_")
     return test

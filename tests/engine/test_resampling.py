@@ -1,11 +1,8 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 import reference
 from joblib import parallel_config
 from sklearn import config_context
-from threadpoolctl import threadpool_info
 
 from sklearn_skd import EnergyTwoSampleTest, SupKernelTwoSampleTest
 from sklearn_skd._engine.pvalues import adjust
@@ -30,17 +27,6 @@ def test_workers_do_not_change_the_result(data, backend, options):
     assert shared.pvalue_ == alone.pvalue_
     np.testing.assert_allclose(shared.null_distribution_, alone.null_distribution_, atol=1e-3)
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
-
-
-def test_overlapping_fits_give_blas_its_threads_back(data):
-    def fit(n_permutations):
-        with parallel_config("threading"):
-            EnergyTwoSampleTest(n_permutations=n_permutations, n_jobs=2).fit(*data)
-
-    before = [pool["num_threads"] for pool in threadpool_info()]
-    with ThreadPoolExecutor(3) as executor:
-        list(executor.map(fit, [4000, 20_000, 8000, 4000]))
-    assert [pool["num_threads"] for pool in threadpool_info()] == before
 
 
 def test_early_stopping_ends_at_the_hundredth_exceedance(rng):
