@@ -4,30 +4,22 @@ from itertools import combinations
 
 import numpy as np
 
-from sklearn_skd._engine.centring import Centred, centre_within
+from sklearn_skd._design.centring import centre_within
 from sklearn_skd._typing import Floats, Ints
 
 
-def group_totals(matrices: Floats, members: Floats) -> Floats:
-    """Return ``matrices @ members``. For a few groups, a product for each is faster."""
-    if members.shape[1] > 3:
-        return matrices @ members
-    return np.stack([matrices @ member for member in members.T.copy()], axis=-1)
+def block_means(matrices: Floats, weights: Floats) -> Floats:
+    """Return the mean kernel value between distinct bins, as (kernels, groups, groups).
 
-
-def block_means(centred: Centred, labels: Ints) -> Floats:
-    """Return the mean kernel value between distinct units, as (kernels, groups, groups).
-
-    For a group of one unit, that unit's own value stands in.
+    ``weights`` average each group's bins. For a group of one bin, its own value stands in.
     """
-    sizes = np.bincount(labels)
-    members = np.eye(len(sizes))[labels]
-    pairs = sizes * sizes[:, None] - np.diag(sizes)
-    means = members.T @ group_totals(centred.matrices, members) / np.maximum(pairs, 1)
-    additive = centred.additive @ members / sizes
-    means += additive[:, None] + additive[:, :, None]
-    if sizes.min() == 1:
-        np.einsum("kgg->kg", means)[:] += centred.diagonal @ members * (sizes == 1)
+    means = weights.T @ (matrices @ weights)
+    squares = weights**2
+    own = squares.sum(axis=0)
+    several = own < 1 - 1e-9
+    within = np.einsum("kgg->kg", means)
+    within -= np.einsum("kii->ki", matrices) @ squares * several
+    within /= np.where(several, 1 - own, 1)
     return means
 
 
@@ -47,15 +39,12 @@ def squared_distances_within(grams: Floats, labels: Ints, strata: Ints) -> Float
         centre_within(weights[None], strata[units])
         total = np.vdot(weights, weights)
         if total > 1e-9:
-            sums = [np.vdot(gram[np.ix_(units, units)], weights) for gram in grams]
-            largest = np.maximum(largest, np.array(sums) / total)
+            sums = np.tensordot(grams[:, units[:, None], units], weights)
+            largest = np.maximum(largest, sums / total)
     return largest
 
 
-def squared_mean_differences(features: Floats, labels: Ints) -> Floats:
+def squared_mean_differences(features: Floats, weights: Floats) -> Floats:
     """Return the unbiased squared distance of each column's linear kernel."""
-    sizes = np.bincount(labels)[:, None]
-    average = np.eye(len(sizes))[labels].T / sizes
-    means = average @ features
-    noise = average @ (features - means[labels]) ** 2 / np.maximum(sizes - 1, 1)
-    return ((means - means[:, None]) ** 2 - noise - noise[:, None]).max(axis=(0, 1))
+    features = features - features.mean(axis=0)
+    return squared_distances(block_means(np.einsum("ik,jk->kij", features, features), weights))

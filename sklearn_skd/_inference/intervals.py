@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, stdtrit
 
-from sklearn_skd._inference.distance import group_totals
+from sklearn_skd._design.centring import u_centre
 from sklearn_skd._typing import Floats, Ints
 
 MIN_UNITS = 4
@@ -54,11 +54,11 @@ class GroupSums:
     labels: Ints
 
     @classmethod
-    def of(cls, grams: list[Floats], labels: Ints) -> GroupSums:
+    def of(cls, grams: Floats, labels: Ints) -> GroupSums:
+        """Add up a stack of Gram matrices, which is centred in place."""
         members = np.eye(2)[labels]
-        sums = [group_totals(gram, members) for gram in grams]
-        squares = [members.T @ group_totals(gram * gram, members) for gram in grams]
-        return cls(np.array(sums), np.array(squares), labels)
+        u_centre(grams)
+        return cls(grams @ members, members.T @ (grams * grams @ members), labels)
 
 
 @dataclass(frozen=True)

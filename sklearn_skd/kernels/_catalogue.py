@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -14,14 +14,25 @@ from sklearn.base import clone
 from sklearn.metrics import pairwise_distances, pairwise_kernels
 from sklearn.metrics.pairwise import additive_chi2_kernel, manhattan_distances
 
-from sklearn_skd._engine.order import squared_norms
+from sklearn_skd._arrays import dense, squared_norms
 from sklearn_skd._parameters import check_positive
 from sklearn_skd._typing import Floats
-from sklearn_skd.kernels import _formulas as formulas
-from sklearn_skd.kernels._grids import Scales, median_gamma, typical_scales
+from sklearn_skd.kernels._grids import Scales, ScalesOf, median_gamma
 from sklearn_skd.kernels._kernel import Formula, Kernel
-from sklearn_skd.kernels._rows import Pairs, Pool, View, squared
+from sklearn_skd.kernels._measures import Inner, Measure, Mollified, Pairwise, Precomputed, Squared
+from sklearn_skd.kernels._profiles import (
+    Exponential,
+    InverseMultiquadric,
+    Matern,
+    NegativePower,
+    Profile,
+)
+from sklearn_skd.kernels._rows import Pairs, Pool, View
 from sklearn_skd.kernels._scores import NormalScores
+
+# In units of the median heuristic's gamma: below the first a kernel sees little but the means,
+# and above the second only near neighbours.
+_COARSE, _FINE = 0.75, 8
 
 
 @dataclass(frozen=True)
@@ -34,30 +45,30 @@ class Setting:
 
     @property
     def centred(self) -> View:
-        return self.view._centred(self.pool)
+        return self.view.centred(self.pool)
 
-    def scales(self, measure: tuple[Any, ...]) -> Scales:
-        return self.probe.get(typical_scales, measure)
-
-
-def _squared(setting: Setting) -> tuple[Any, ...]:
-    return squared, setting.centred
+    def scales(self, measure: Measure) -> Scales:
+        return self.probe.get(ScalesOf(measure))
 
 
-def _manhattan(setting: Setting) -> tuple[Any, ...]:
-    return formulas.pairwise, setting.view, manhattan_distances, 1
+def _squared(setting: Setting) -> Squared:
+    return Squared(setting.centred)
 
 
-def _chi2(setting: Setting) -> tuple[Any, ...]:
-    return formulas.pairwise, setting.view, additive_chi2_kernel, -1
+def _manhattan(setting: Setting) -> Measure:
+    return Pairwise(setting.view, manhattan_distances)
+
+
+def _chi2(setting: Setting) -> Measure:
+    return Pairwise(setting.view, additive_chi2_kernel, -1)
 
 
 def _radial(
+    distance: Callable[[Setting], Measure],
+    profile: Callable[..., Profile],
     setting: Setting,
-    distance: Callable[[Setting], tuple[Any, ...]],
-    profile: Callable[..., None],
-    gamma: float | str | None,
-    step: float | None,
+    gamma: float | str | None = None,
+    step: float | None = None,
     **shape: float,
 ) -> Kernel:
     measure = distance(setting)
@@ -72,11 +83,11 @@ def _radial(
         median = 1 / gamma
     gamma = check_positive("gamma", gamma)
     relative = gamma * min(median, scales.bulk)
-    looks_at = "location" if relative < 0.75 else "location and shape"
+    looks_at = "location" if relative < _COARSE else "location and shape"
     return Kernel(
-        "fine structure" if relative > 8 else looks_at,
+        "fine structure" if relative > _FINE else looks_at,
         setting.view,
-        Formula(measure, (profile, gamma, *shape.values())),
+        Formula(measure, profile(gamma, **shape)),
         params={"gamma": gamma, **shape},
         median_gamma=1 / median,
     )
@@ -85,32 +96,25 @@ def _radial(
 def _rbf(
     setting: Setting, gamma: Any = None, step: float | None = None, smoothing: float = 0.0
 ) -> Kernel:
-    kernel = _radial(setting, _squared, formulas.exponential, gamma, step)
-    if check_positive("smoothing", smoothing, zero=True):
-        measure = formulas.mollified, setting.view, setting.centred, smoothing
-        kernel.formula = Formula(measure, (formulas.exponential, kernel.params["gamma"]))
-        kernel.params["smoothing"] = smoothing
-    return kernel
-
-
-def _plain_radial(
-    distance: Any, profile: Any, setting: Setting, gamma: Any = None, step: float | None = None
-) -> Kernel:
-    return _radial(setting, distance, profile, gamma, step)
+    kernel = _radial(_squared, Exponential, setting, gamma, step)
+    if not check_positive("smoothing", smoothing, zero=True):
+        return kernel
+    measure = Mollified(_squared(setting), setting.view, smoothing)
+    formula = Formula(measure, Exponential(kernel.params["gamma"]))
+    return replace(kernel, formula=formula, params=kernel.params | {"smoothing": smoothing})
 
 
 def _matern(
     setting: Setting, gamma: Any = None, step: float | None = None, nu: float = 1.5
 ) -> Kernel:
     nu = check_positive("nu", nu, infinite=True)
-    return _radial(setting, _squared, formulas.matern, gamma, step, nu=nu)
+    return _radial(_squared, Matern, setting, gamma, step, nu=nu)
 
 
 def _spread(setting: Setting, gamma: Any = None, step: float | None = None) -> Kernel:
     kernel = _rbf(setting, gamma, step)
     local = kernel.description == "fine structure"
-    kernel.description, kernel.rank_one = "local spread" if local else "spread", True
-    return kernel
+    return replace(kernel, description="local spread" if local else "spread", rank_one=True)
 
 
 def _energy(setting: Setting, exponent: float = 1.0, metric: Any = "euclidean") -> Kernel:
@@ -118,40 +122,45 @@ def _energy(setting: Setting, exponent: float = 1.0, metric: Any = "euclidean") 
         raise ValueError(
             f"exponent must lie in (0, 2], where the energy distance is one; got {exponent!r}."
         )
-    power, params = exponent, {} if exponent == 1 else {"exponent": exponent}
+    params: dict[str, Any] = {} if exponent == 1 else {"exponent": exponent}
     if metric in ("euclidean", "l2"):
-        measure, power = _squared(setting), exponent / 2
+        formula = Formula(_squared(setting), NegativePower(exponent / 2))
     else:
         params["metric"] = getattr(metric, "__name__", metric)
-        function = partial(pairwise_distances, metric=metric, **_metric_params(setting, metric))
-        measure = formulas.pairwise, setting.view, function, 1
-        if metric == "precomputed":
-            measure = formulas.precomputed, 0, 1
-    formula = Formula(measure, (formulas.negative_power, power))
+        formula = Formula(_distance(setting, metric), NegativePower(exponent))
     looks_at = "location" if exponent == 2 else "mainly location"
     return Kernel(looks_at, setting.view, formula, unit=formula, params=params)
 
 
-def _metric_params(setting: Setting, metric: Any) -> dict[str, Floats]:
-    """Freeze what a metric would otherwise learn again from each block of rows."""
-    if metric == "seuclidean":
-        return {"V": setting.pool.view(setting.view).var(axis=0, ddof=1)}
-    if metric == "mahalanobis":
-        return {"VI": np.linalg.pinv(np.atleast_2d(np.cov(setting.pool.view(setting.view).T)))}
-    return {}
+def _distance(setting: Setting, metric: Any) -> Measure:
+    """Return a metric, with what it would otherwise learn again from each block of rows."""
+    if metric == "precomputed":
+        return Precomputed()
+    if metric in ("manhattan", "cityblock", "l1"):
+        return _manhattan(setting)
+    learnt = {}
+    if metric in ("seuclidean", "mahalanobis"):
+        rows = dense(setting.pool.view(setting.view))
+        variances = rows.var(axis=0, ddof=1)
+        variances[variances == 0] = 1
+        learnt = {"V": variances}
+        if metric == "mahalanobis":
+            # Inverting the correlations keeps a column whose scale is far below another's.
+            scales = np.sqrt(np.outer(variances, variances))
+            learnt = {"VI": np.linalg.pinv(np.cov(rows.T) / scales, hermitian=True) / scales}
+    return Pairwise(setting.view, partial(pairwise_distances, metric=metric, **learnt))
 
 
 def _linear(setting: Setting) -> Kernel:
-    formula = Formula((formulas.inner, setting.centred), (formulas.identity,))
+    formula = Formula(Inner(setting.centred))
     return Kernel("location (the means)", setting.view, formula, unit=formula)
 
 
 def _rank(setting: Setting) -> Kernel:
-    if setting.view._title:
+    if setting.view.title:
         raise ValueError("'rank' has a view of its own. Use 'linear' with another view.")
     kernel = _linear(Setting(setting.pool, setting.probe, setting.pool.fit(NormalScores())))
-    kernel.description = "location (the mean ranks)"
-    return kernel
+    return replace(kernel, description="location (the mean ranks)")
 
 
 def _columns(setting: Setting) -> Kernel:
@@ -159,8 +168,8 @@ def _columns(setting: Setting) -> Kernel:
 
 
 def _precomputed(setting: Setting, index: int, n_matrices: int) -> Kernel:
-    formula = Formula((formulas.precomputed, index, n_matrices), (formulas.identity,))
-    check_definite(setting.probe.get(*formula.measure), f"The precomputed kernel {index}")
+    formula = Formula(Precomputed(index, n_matrices))
+    check_definite(setting.probe.get(formula.measure), f"The precomputed kernel {index}")
     return Kernel("what the given kernel measures", setting.view, formula, params={"index": index})
 
 
@@ -170,8 +179,8 @@ def _generic(metric: Any, setting: Setting, **params: Any) -> Kernel:
     function = partial(pairwise_kernels, metric=metric, **params)
     if hasattr(metric, "set_params"):
         function = partial(pairwise_kernels, metric=clone(metric).set_params(**params))
-    formula = Formula((formulas.pairwise, setting.view, function, 1), (formulas.identity,))
-    gram = setting.probe.get(*formula.measure)
+    formula = Formula(Pairwise(setting.view, function))
+    gram = setting.probe.get(formula.measure)
     check_definite(gram, f"The kernel {metric!r} with {params or 'its default parameters'}")
     bounded = np.allclose(gram.diagonal(), 1) or metric == "cosine"
     looks_at = _GENERIC.get(metric) if isinstance(metric, str) else None
@@ -236,10 +245,10 @@ _GENERIC = {
 }
 CATALOGUE = {
     "rbf": Entry(_rbf, (*_BANDWIDTH, "smoothing"), True),
-    "laplacian": Entry(partial(_plain_radial, _manhattan, formulas.exponential), _BANDWIDTH, True),
+    "laplacian": Entry(partial(_radial, _manhattan, Exponential), _BANDWIDTH, True),
     "matern": Entry(_matern, (*_BANDWIDTH, "nu"), True),
-    "imq": Entry(partial(_plain_radial, _squared, formulas.inverse_multiquadric), _BANDWIDTH, True),
-    "chi2": Entry(partial(_plain_radial, _chi2, formulas.exponential), _BANDWIDTH, True),
+    "imq": Entry(partial(_radial, _squared, InverseMultiquadric), _BANDWIDTH, True),
+    "chi2": Entry(partial(_radial, _chi2, Exponential), _BANDWIDTH, True),
     "energy": Entry(_energy, ("exponent", "metric"), True),
     "linear": Entry(_linear, (), False),
     "rank": Entry(_rank, (), False),

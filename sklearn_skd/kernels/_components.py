@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-
 import numpy as np
 from scipy.sparse import issparse
 
-from sklearn_skd._engine.order import squared_norms
+from sklearn_skd._arrays import as_matrix, squared_norms
 from sklearn_skd._typing import Floats, Matrix
-from sklearn_skd.kernels._rows import Pairs, Pool, Rows, View, as_matrix, squared, squared_distances
+from sklearn_skd.kernels._measures import Squared, squared_distances
+from sklearn_skd.kernels._rows import Pairs, Pool, Rows, View
 from sklearn_skd.kernels._views import AsGiven
 
 _COMPONENTS = 16
@@ -24,10 +23,7 @@ class Components(View):
     def __init__(self, parent: View) -> None:
         self.parent = parent
 
-    def _key(self) -> Hashable:
-        return Components, self.parent
-
-    def _fit(self, pool: Pool) -> None:
+    def learn(self, pool: Pool) -> None:
         rows, n_rows = pool.view(self.parent), len(pool)
         self.columns = np.unique(rows.indices[rows.data != 0]) if issparse(rows) else slice(None)
         rows = rows[:, self.columns]
@@ -45,7 +41,7 @@ class Components(View):
         varying = np.count_nonzero(abs(rows).sum(axis=0))
         self.typical = total / max(1, min(varying, n_rows - 1)) if total > 0 else 1.0
 
-    def _apply(self, rows: Rows) -> Floats:
+    def apply(self, rows: Rows) -> Floats:
         return rows.view(self.parent)[:, self.columns] @ self.axes - self.centre
 
 
@@ -82,27 +78,28 @@ class Whitened(View):
     1.1
     """
 
-    _title = "whitened rows"
-    _keeps_columns = False
+    title = "whitened rows"
+    keeps_columns = False
+    one_to_one = True
 
-    def _fit(self, pool: Pool) -> None:
-        self._rows = pool.fit(AsGiven())._centred(pool)
+    def learn(self, pool: Pool) -> None:
+        self._rows = pool.fit(AsGiven()).centred(pool)
         self._components = components = pool.fit(Components(self._rows))
         ridge = _RIDGE * components.typical
         self._kept = np.minimum((components.floor + ridge) / (components.variances + ridge), 1)
 
-    def _apply(self, rows: Rows) -> Floats:
+    def apply(self, rows: Rows) -> Floats:
         components = self._components
         values = as_matrix(rows.view(self._rows), sparse=False).copy()
         removed = rows.view(components) * (1 - np.sqrt(self._kept))
         values[:, components.columns] -= removed @ components.axes.T
         return values
 
-    def _squared(self, pairs: Pairs) -> Floats:
+    def squared_distances(self, pairs: Pairs) -> Floats:
         # A low-rank correction of distances already known: sparse rows stay sparse.
         scale = np.sqrt(1 - self._kept)
         left = pairs.left.view(self._components) * scale
         right = left if pairs.left is pairs.right else pairs.right.view(self._components) * scale
-        whole = pairs.get(squared, self._rows)
+        whole = pairs.get(Squared(self._rows))
         removed = squared_distances(left, right)
         return np.maximum(np.subtract(whole, removed, out=removed), 0, out=removed)

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
 from sklearn_skd._parameters import check_positive
-from sklearn_skd.kernels._catalogue import Setting, damping, look_up
+from sklearn_skd.kernels._catalogue import Entry, Setting, damping, look_up
 from sklearn_skd.kernels._grids import LAST_STEP, warn_if_off_scale
 from sklearn_skd.kernels._kernel import Kernel
 from sklearn_skd.kernels._rows import Pairs, Pool, View
 from sklearn_skd.kernels._views import AsGiven, Foreign
+
+
+RANK_ONE = ("columns", "spread")
 
 
 class KernelFamily(BaseEstimator):
@@ -35,6 +39,10 @@ class KernelFamily(BaseEstimator):
         Each kernel's weight in the calibrated supremum. Only ratios matter.
     description : str, default=None
         What the family looks at, for the results. None leaves the words to the metric.
+    whiten : float, default=None
+        Whiten each kernel in its own feature space, as Fisher's discriminant does, so that
+        directions of small variance count too. The centred Gram matrix K becomes
+        ``K (K + whiten * c * I)⁻¹``, with ``c = ‖K‖² / trace(K)``. Smaller values whiten more.
 
     Examples
     --------
@@ -51,21 +59,46 @@ class KernelFamily(BaseEstimator):
         view: Any = None,
         weight: float = 1.0,
         description: str | None = None,
+        whiten: float | None = None,
     ) -> None:
         self.metric = metric
         self.param_grid = param_grid
         self.view = view
         self.weight = weight
         self.description = description
+        self.whiten = whiten
 
     @property
     def is_characteristic(self) -> bool | None:
         """Whether some kernel of the family sees every difference. None if unknown."""
-        answers = {self._is_characteristic(point) for point in self._points()}
-        return True if True in answers else None if None in answers else False
+        return any_characteristic(self.expand().characteristic)
+
+    def expand(self) -> Grid:
+        """Check the family, and list its kernels' parameters.
+
+        Returns
+        -------
+        grid : object
+            Its ``points`` are the parameters of each kernel.
+        """
+        metric, points = self.metric, self._points()
+        if not isinstance(metric, str):
+            metric = getattr(metric, "__name__", type(metric).__name__)
+        if self.whiten is not None and metric in RANK_ONE:
+            raise ValueError(f"The kernel {metric!r} has rank one, and cannot be whitened.")
+        return Grid(
+            metric,
+            look_up(self.metric),
+            self._view(),
+            tuple(points),
+            tuple(map(self._is_characteristic, points)),
+            check_positive("weight", self.weight),
+            self.description,
+            None if self.whiten is None else check_positive("whiten", self.whiten),
+        )
 
     def _is_characteristic(self, point: Mapping[str, Any]) -> bool | None:
-        facts = [look_up(self.metric).characteristic, self._view()._one_to_one]
+        facts = [look_up(self.metric).characteristic, self._view().one_to_one]
         if self.metric == "energy":
             euclidean = point.get("metric", "euclidean") in ("euclidean", "l2")
             facts.append(point.get("exponent", 1) != 2 if euclidean else None)
@@ -105,25 +138,50 @@ class KernelFamily(BaseEstimator):
             points += [dict(zip(grid, point, strict=True)) for point in product(*grid.values())]
         return points
 
-    def _build(self, points: list[dict[str, Any]], pool: Pool, probe: Pairs) -> list[Kernel]:
-        """Return the kernels at these points, fitted to the pool."""
-        entry, weight = look_up(self.metric), check_positive("weight", self.weight)
-        setting = Setting(pool, probe, pool.fit(self._view()))
-        kernels = [entry.build(setting, **point) for point in points]
-        metric = self.metric
-        if not isinstance(metric, str):
-            metric = getattr(metric, "__name__", type(metric).__name__)
-        for kernel, point in zip(kernels, points, strict=True):
-            kernel.metric, kernel.weight = metric, weight
-            kernel.description = self.description or kernel.description
-            kernel.is_characteristic = self._is_characteristic(point)
-        if entry.has_bandwidth and all(p.get("gamma", "median") != "median" for p in points):
-            plain = entry.build(setting, step=0).formula
-            assert plain is not None
-            if probe.get(*plain.measure).any():
-                warn_if_off_scale(
-                    [kernel.params["gamma"] for kernel in kernels],
-                    setting.scales(plain.measure),
-                    damping(setting, min(point.get("smoothing", 0) for point in points)),
+
+@dataclass(frozen=True)
+class Grid:
+    """A family, checked and written out point by point."""
+
+    metric: str
+    entry: Entry
+    view: View
+    points: tuple[dict[str, Any], ...]
+    characteristic: tuple[bool | None, ...]
+    weight: float
+    description: str | None
+    whiten: float | None
+
+    def build(self, pool: Pool, probe: Pairs) -> list[Kernel]:
+        """Return the kernels at the grid's points, fitted to the pool."""
+        setting, kernels = Setting(pool, probe, pool.fit(self.view)), []
+        for point, characteristic in zip(self.points, self.characteristic, strict=True):
+            kernel = self.entry.build(setting, **point)
+            kernels.append(
+                replace(
+                    kernel,
+                    metric=self.metric,
+                    weight=self.weight,
+                    description=self.description or kernel.description,
+                    is_characteristic=characteristic,
+                    whiten=self.whiten,
+                    unit=(kernel.formula, self.whiten) if self.whiten else kernel.unit,
                 )
+            )
+        fixed = all(point.get("gamma", "median") != "median" for point in self.points)
+        if self.entry.has_bandwidth and fixed:
+            self._check_scale(setting, [kernel.params["gamma"] for kernel in kernels])
         return kernels
+
+    def _check_scale(self, setting: Setting, gammas: list[float]) -> None:
+        plain = self.entry.build(setting, step=0).formula
+        assert plain is not None
+        if setting.probe.get(plain.measure).any():
+            smoothing = min(point.get("smoothing", 0) for point in self.points)
+            warn_if_off_scale(gammas, setting.scales(plain.measure), damping(setting, smoothing))
+
+
+def any_characteristic(answers: Iterable[bool | None]) -> bool | None:
+    """Whether any of these kernels is characteristic. None if that is unknown."""
+    distinct = set(answers)
+    return True if True in distinct else None if None in distinct else False

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_skd._typing import Floats
 from sklearn_skd._warnings import warn
 from sklearn_skd.exceptions import KernelScaleWarning
+from sklearn_skd.kernels._measures import Measure
 from sklearn_skd.kernels._rows import Pairs
 
 LAST_STEP = 7
@@ -29,8 +32,17 @@ class Scales(NamedTuple):
         return float(coarse * (fine / coarse) ** (step / LAST_STEP))
 
 
-def typical_scales(pairs: Pairs, measure: tuple[Any, ...]) -> Scales:
-    distances = pairs.get(*measure)
+@dataclass(frozen=True)
+class ScalesOf:
+    """The typical values of a measure."""
+
+    measure: Measure
+
+    def __call__(self, pairs: Pairs) -> Scales:
+        return _typical_scales(pairs.get(self.measure))
+
+
+def _typical_scales(distances: Floats) -> Scales:
     ranked = np.sort(distances[:: -(-len(distances) // _PROBES)], axis=1)
     last, probes = ranked.shape[1] - 1, np.arange(len(ranked))
     # Copies of a row, exact or but for rounding, say nothing about scale.
@@ -41,9 +53,9 @@ def typical_scales(pairs: Pairs, measure: tuple[Any, ...]) -> Scales:
     return Scales(median, near, min(median, 6 * quartile)) if near > 0 else Scales(1.0, 1.0, 1.0)
 
 
-def median_gamma(pairs: Pairs, measure: tuple[Any, ...], power: int) -> float:
+def median_gamma(pairs: Pairs, measure: Measure, power: int) -> float:
     """Return the median heuristic's gamma, for a measure that is a distance to that power."""
-    distances = pairs.get(*measure)
+    distances = pairs.get(measure)
     values = distances[np.tri(len(distances), k=-1, dtype=bool)] ** (1 / power)
     median = np.median(values)
     if median == 0:

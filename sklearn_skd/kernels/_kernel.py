@@ -7,25 +7,29 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from sklearn_skd._typing import Floats
+from sklearn_skd.kernels._measures import Measure
+from sklearn_skd.kernels._profiles import Profile, identity
 from sklearn_skd.kernels._rows import Pairs, View
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A kernel as a profile of a measure. Each is a function followed by its arguments."""
+    """A kernel as a profile of a measure."""
 
-    measure: tuple[Any, ...]
-    profile: tuple[Any, ...]
+    measure: Measure
+    profile: Profile = identity
 
-    def evaluate(self, pairs: Pairs, out: Floats) -> Floats:
-        """Write the kernel's value on all the pairs into ``out``."""
-        profile, *arguments = self.profile
-        profile(pairs.get(*self.measure), out, *arguments)
+    def __call__(self, pairs: Pairs, out: Floats | None = None) -> Floats:
+        """Return the kernel's value on all the pairs, in ``out`` if that is given."""
+        out = np.empty((len(pairs.left), len(pairs.right))) if out is None else out
+        self.profile(pairs.get(self.measure), out)
         return out
 
 
-@dataclass(repr=False)
+@dataclass(frozen=True, repr=False)
 class Kernel:
     """A kernel that a test has tried, as in ``best_kernel_``.
 
@@ -60,6 +64,8 @@ class Kernel:
     is_characteristic: bool | None = None
     weight: float = 1.0
     metric: str = ""
+    #: The ridge with which the kernel is whitened in its own feature space, if it is.
+    whiten: float | None = None
 
     @property
     def family(self) -> str:
@@ -74,7 +80,8 @@ class Kernel:
         return self._named(f"({', '.join(values)})" if self.params else "")
 
     def _named(self, params: str) -> str:
-        return self.metric + params + (f" on {self.view._title}" if self.view._title else "")
+        metric = f"whitened {self.metric}" if self.whiten else self.metric
+        return metric + params + (f" on {self.view.title}" if self.view.title else "")
 
     def __repr__(self) -> str:
         return f"{self.description} [{self.name}]"

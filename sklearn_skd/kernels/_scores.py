@@ -25,10 +25,11 @@ class NormalScores(View):
     array([-0.67,  0.  ,  0.67])
     """
 
-    _title = "normal scores"
-    _measures_distance = True
+    title = "normal scores"
+    one_to_one = True
+    measures_distance = True
 
-    def _fit(self, pool: Pool) -> None:
+    def learn(self, pool: Pool) -> None:
         X, n_rows = pool.data, len(pool)
         # Indexed by (values below) + (values not above), which is twice the mid-rank less 1.
         self._table = ndtri(np.arange(1, 2 * n_rows + 2) / (2 * n_rows + 2))
@@ -61,7 +62,7 @@ class NormalScores(View):
         scores = self._table[2 * (first % values.shape[1]) + lengths]
         return scores.repeat(lengths).reshape(values.shape)
 
-    def _apply(self, rows: Rows) -> Matrix:
+    def apply(self, rows: Rows) -> Matrix:
         X = rows.data
         if issparse(X):
             column, (low, high) = X.indices, _bracket(X.data)
@@ -73,7 +74,7 @@ class NormalScores(View):
         ranks = np.array(list(map(_double_ranks, self._sorted, *brackets)))
         return self._table[ranks.T]
 
-    def _power(self, rows: Rows, exponent: int) -> tuple[Matrix, Floats]:
+    def power(self, rows: Rows, exponent: int) -> tuple[Matrix, Floats]:
         """Return a power of the scores less an offset that keeps it sparse, and that offset."""
         scores = rows.view(self)
         if not issparse(scores):
@@ -90,14 +91,15 @@ class ScoreShapes(View):
     Their means follow each column's own variance and skewness.
     """
 
-    _title = "each column's shape"
-    _keeps_columns = False
+    title = "each column's shape"
+    keeps_columns = False
+    one_to_one = True
 
-    def _fit(self, pool: Pool) -> None:
+    def learn(self, pool: Pool) -> None:
         self._scores = pool.fit(NormalScores())
 
-    def _apply(self, rows: Rows) -> Matrix:
-        second, third = (self._scores._power(rows, exponent)[0] for exponent in (2, 3))
+    def apply(self, rows: Rows) -> Matrix:
+        second, third = (self._scores.power(rows, exponent)[0] for exponent in (2, 3))
         third = (third - 2.6 * rows.view(self._scores)) * 0.5
         return hstack([second, third], "csr") if issparse(third) else np.hstack([second, third])
 

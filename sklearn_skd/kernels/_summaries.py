@@ -15,13 +15,13 @@ from sklearn_skd.kernels._views import AsGiven
 
 
 class _Summary(View):
-    _keeps_columns = False
-    _one_to_one = False
+    keeps_columns = False
+    one_to_one = False
 
-    def _fit(self, pool: Pool) -> None:
+    def learn(self, pool: Pool) -> None:
         self._scores = pool.fit(NormalScores())
 
-    def _apply(self, rows: Rows) -> Floats:
+    def apply(self, rows: Rows) -> Floats:
         return 1 + self._summarise(rows)[:, None]
 
     def _summarise(self, rows: Rows) -> Floats:
@@ -31,7 +31,7 @@ class _Summary(View):
 class RowLevel(_Summary):
     """The mean of a row's normal scores. It moves when the columns rise or fall together."""
 
-    _title = "row level"
+    title = "row level"
 
     def _summarise(self, rows: Rows) -> Floats:
         scores = rows.view(self._scores)
@@ -41,10 +41,10 @@ class RowLevel(_Summary):
 class RowKurtosis(_Summary):
     """How far a few of a row's normal scores dominate the rest. It follows the tails."""
 
-    _title = "row kurtosis"
+    title = "row kurtosis"
 
     def _summarise(self, rows: Rows) -> Floats:
-        powers = (self._scores._power(rows, exponent) for exponent in (2, 4))
+        powers = (self._scores.power(rows, exponent) for exponent in (2, 4))
         second, fourth = (values.sum(axis=1) + offset.sum() for values, offset in powers)
         return np.log((fourth + 1e-3) / (second**2 + 1e-3))
 
@@ -52,9 +52,9 @@ class RowKurtosis(_Summary):
 class RowAlignment(_Summary):
     """How well a row's normal scores agree with the pooled correlations between columns."""
 
-    _title = "row alignment"
+    title = "row alignment"
 
-    def _fit(self, pool: Pool) -> None:
+    def learn(self, pool: Pool) -> None:
         self._components = pool.fit(Components(pool.fit(NormalScores())))
 
     def _summarise(self, rows: Rows) -> Floats:
@@ -65,10 +65,10 @@ class RowAlignment(_Summary):
 class LeadingSpread(_Summary):
     """A row's squared coordinate on the first principal axis."""
 
-    _title = "first principal axis, squared"
+    title = "first principal axis, squared"
 
-    def _fit(self, pool: Pool) -> None:
-        self._components = pool.fit(Components(pool.fit(AsGiven())._centred(pool)))
+    def learn(self, pool: Pool) -> None:
+        self._components = pool.fit(Components(pool.fit(AsGiven()).centred(pool)))
 
     def _summarise(self, rows: Rows) -> Floats:
         components = self._components

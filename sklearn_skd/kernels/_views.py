@@ -17,9 +17,9 @@ from sklearn_skd.kernels._rows import Pool, Rows, View, as_matrix
 class AsGiven(View):
     """The rows themselves."""
 
-    _measures_distance = True
+    measures_distance = True
 
-    def _centred(self, pool: Pool) -> View:
+    def centred(self, pool: Pool) -> View:
         return pool.fit(Centred(self))
 
 
@@ -29,17 +29,17 @@ class Centred(View):
     def __init__(self, parent: View) -> None:
         self.parent = parent
 
-    def _key(self) -> Hashable:
+    def key(self) -> Hashable:
         return Centred, self.parent
 
-    def _fit(self, pool: Pool) -> None:
+    def learn(self, pool: Pool) -> None:
         rows = pool.view(self.parent)
         self._centre = None
         if not issparse(rows):
             some = np.sort(rows[:: max(1, len(rows) // 9)], axis=0)
             self._centre = some[len(some) // 2]
 
-    def _apply(self, rows: Rows) -> Matrix:
+    def apply(self, rows: Rows) -> Matrix:
         values = rows.view(self.parent)
         return values if self._centre is None else values - self._centre
 
@@ -47,24 +47,24 @@ class Centred(View):
 class Foreign(AsGiven):
     """Any scikit-learn transformer, fitted without the labels."""
 
-    _keeps_columns = False
-    _one_to_one = None
-    _measures_distance = False
+    keeps_columns = False
+    one_to_one = None
+    measures_distance = False
 
     def __init__(self, transformer: Any) -> None:
         self.transformer = transformer
-        self._title = type(transformer).__name__
+        self.title = type(transformer).__name__
 
-    def _key(self) -> Hashable:
+    def key(self) -> Hashable:
         return id(self.transformer)
 
-    def _fit(self, pool: Pool) -> None:
+    def learn(self, pool: Pool) -> None:
         self._fitted = clone_step(self.transformer, 0)
         pool.views[self] = self._checked(fit_blind(self._fitted, pool.data.copy()))
 
-    def _apply(self, rows: Rows) -> Matrix:
+    def apply(self, rows: Rows) -> Matrix:
         return self._checked(self._fitted.transform(rows.data.copy()))
 
     def _checked(self, values: Any) -> Matrix:
-        name = f"the output of {self._title}"
+        name = f"the output of {self.title}"
         return as_matrix(check_array(values, accept_sparse=True, dtype=np.float64, input_name=name))

@@ -7,49 +7,56 @@ from scipy.special import lambertw, ndtri
 
 from sklearn_skd._typing import Floats, Ints
 
+# That of a chi-square with 2,500 degrees of freedom, which is as good as normal.
 MIN_SKEWNESS = 0.057
+# The trace of a cube is taken on this many units at most.
 _TRACE_UNITS = 128
 # Beyond this normal deviate (a tail of 1e-9) a fitted chi-square is no guide.
 _FAR_DEVIATE = 6.0
 
 
-def label_moments(sizes: Ints) -> tuple[float, float, float]:
-    """Return the norm of A, the U-centred sum of ``1_g 1_gᵀ / n_g``, then T and U of A / norm.
+def label_moments(similarity: Floats, sizes: Ints) -> tuple[float, float, float]:
+    """Return the norm of A, the labels' U-centred Gram matrix, then T and U of A / norm.
 
-    T(M) is the trace of M³, and U(M) the sum of its cubed entries.
+    T(M) is the trace of M³, and U(M) the sum of its cubed entries. A has one value for each
+    two groups, so it is never written out. ``similarity`` holds those before the centring.
     """
     total = int(sizes.sum())
-    row_sums = (sizes - 1) / sizes
+    row_sums = similarity @ sizes - similarity.diagonal()
     additive = (row_sums - row_sums @ sizes / (2 * total - 2)) / (total - 2)
-    entries = np.diag(1 / sizes) - additive - additive[:, None]
+    entries = similarity - additive - additive[:, None]
     own = entries.diagonal()
     pairs = sizes * sizes[:, None] - np.diag(sizes)
     norm = math.sqrt((pairs * entries**2).sum())
     reduced = entries * sizes - np.diag(own)
+    if norm < 1e-9 * np.abs(similarity).max():  # a lone unit against all the others
+        return math.inf, 0.0, 0.0
     trace = ((reduced @ reduced) * reduced.T).sum() - (sizes - 1) @ own**3
     return norm, trace / norm**3, (pairs * entries**3).sum() / norm**3
 
 
-def permutation_moments(matrices: Floats, norms: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+def permutation_moments(
+    matrices: Floats, norms: Floats, similarity: Floats, sizes: Ints
+) -> tuple[Floats, Floats]:
     """Return the standard deviation and skewness of ``<C, A> / norm(C)`` over permutations.
 
     Both are exact, but for the trace of C³ in a large matrix, which comes from evenly
     spaced units. The permutations supply the p-value, so that can only cost power.
     """
     n = matrices.shape[1]
-    norm, trace_a, cubes_a = label_moments(sizes)
+    norm, trace_a, cubes_a = label_moments(similarity, sizes)
     inverse = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
     step = -(-n // _TRACE_UNITS)
-    trace, cubes = np.empty((2, len(matrices)))
-    for i, matrix in enumerate(matrices):
-        rows = matrix[::step] * inverse[i]
-        part = np.ascontiguousarray(rows[:, ::step])
-        trace[i] = np.vdot(part @ part.T, part) * math.perm(n, 3) / math.perm(len(part), 3)
-        cubes[i] = np.vdot(rows * rows, rows) * n / len(rows)
+    rows = matrices[:, ::step] * inverse[:, None, None]
+    part = np.ascontiguousarray(rows[..., ::step])
+    trace = np.einsum("kij,kij->k", part @ part, part)
+    trace *= math.perm(n, 3) / math.perm(part.shape[1], 3)
+    cubes = np.einsum("kij,kij->k", rows * rows, rows) * n / rows.shape[1]
 
     def factor(*terms: tuple[int, int]) -> float:
         return sum(count / math.perm(n, order) for count, order in terms if order <= n)
 
+    # Each term belongs to one pattern in which the three pairs of units can overlap.
     third = (
         factor((4, 2), (24, 3), (56, 4)) * cubes_a * cubes
         + factor((8, 3)) * trace_a * trace
@@ -60,7 +67,7 @@ def permutation_moments(matrices: Floats, norms: Floats, sizes: Ints) -> tuple[F
     return np.full(len(matrices), deviation * norm), third / deviation**3
 
 
-def heavy_tail_shrinkage(heaviness: Floats, n_columns: int) -> Floats:
+def heavy_tail_shrinkage(heaviness: Floats, n_columns: Floats) -> Floats:
     """Return the factor that brings a heavy-tailed z-score to the normal scale.
 
     With rare values and a small group, z² overstates the evidence, and Bennett's

@@ -5,22 +5,23 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from joblib import effective_n_jobs
 from tqdm import tqdm
 
-from sklearn_skd._engine.design import Design, Draws
-from sklearn_skd._engine.pvalues import EXCEEDANCES, Budget, Null
-from sklearn_skd._engine.statistics import Statistic
+from sklearn_skd._core.grams import BATCH_CELLS
+from sklearn_skd._core.pvalues import EXCEEDANCES, Budget, Null
+from sklearn_skd._core.statistics import Statistic
+from sklearn_skd._design.base import Design, Draws
 from sklearn_skd._parallel import backend_is_chosen, on_workers
 from sklearn_skd._typing import Floats
 
 _FLOAT64_UNITS = 24  # up to here, float32 saves nothing
-_BATCH_CELLS = 2**19
-_FIRST_BATCH = 320
+_BATCH_SIZES = 32, 4096
+_FIRST_BATCH = 320  # settles a p-value above a third
 _PARALLEL_CELLS = 5 * 10**8  # draws x units²: smaller jobs lose by going parallel
+_TASK_BATCHES = 8  # a task is short, so that an interrupt stops the workers soon
 
 Batch = tuple[int, int]
 
@@ -33,12 +34,13 @@ class _Sampler:
     design: Design
     observed: float
     sequential: bool
+    seed: int
 
     def evaluate(self, draws: Draws) -> Floats:
         """Return the draws' values: in float32, but in float64 wherever the order is at stake."""
         statistic, observed = self.statistic, self.observed
         margin, tie = statistic.errors(observed)
-        if len(self.design.labels) <= _FLOAT64_UNITS or not len(draws):
+        if self.design.n_units <= _FLOAT64_UNITS or not len(draws):
             values = statistic.kernel_values(draws, np.float64).max(axis=0)
         else:
             rough = statistic.kernel_values(draws, np.float32)
@@ -54,7 +56,7 @@ class _Sampler:
 
     def run(self, batches: Iterable[Batch], exceedances: int = 0) -> Iterator[Floats]:
         for start, size in batches:
-            values = self.evaluate(self.design.draw(start, size))
+            values = self.evaluate(self.design.draw(start, size, self.seed))
             yield values
             exceedances += int(np.count_nonzero(values >= self.observed))
             if self.sequential and exceedances >= EXCEEDANCES:
@@ -68,6 +70,7 @@ def resample(
     statistic: Statistic,
     design: Design,
     budget: Budget,
+    seed: int,
     *,
     n_jobs: int | None = 1,
     verbose: int = 0,
@@ -75,8 +78,9 @@ def resample(
     """Return the statistic's null distribution, and each kernel's observed value."""
     kernel_values = statistic.kernel_values(design.observed, np.float64)
     observed = float(kernel_values.max())
-    sampler = _Sampler(statistic, design, observed, budget.sequential)
-    size = max(128, min(4096, _BATCH_CELLS // len(design.labels)))
+    _check_finite(observed)
+    sampler = _Sampler(statistic, design, observed, budget.sequential, seed)
+    size = int(np.clip(BATCH_CELLS // (design.n_units * min(design.n_contrasts, 8)), *_BATCH_SIZES))
     exhaustive = design.count <= budget.cap
     stream: Iterable[Floats]
     if exhaustive:
@@ -87,11 +91,21 @@ def resample(
     if verbose:
         stream = _with_progress(stream, int(min(design.count, budget.cap)))
     values = np.concatenate([np.empty(0), *stream])[: budget.cap]
+    _check_finite(values.sum())
     exceeding = np.flatnonzero(values >= observed)
     stopped = budget.sequential and not exhaustive and len(exceeding) >= EXCEEDANCES
     if stopped:
         values = values[: exceeding[EXCEEDANCES - 1] + 1]
     return Null(observed, values, exhaustive, stopped), kernel_values[:, 0]
+
+
+def _check_finite(value: float) -> None:
+    """No draw exceeds NaN, which would therefore get the lowest p-value."""
+    if not math.isfinite(value):
+        raise ValueError(
+            "The statistic is NaN or infinite on these rows, so there is no p-value. Look for "
+            "extreme values in the data, or choose another kernel or metric."
+        )
 
 
 def _sample(sampler: _Sampler, budget: Budget, size: int, n_jobs: int | None) -> Iterator[Floats]:
@@ -117,18 +131,26 @@ def _sample(sampler: _Sampler, budget: Budget, size: int, n_jobs: int | None) ->
 def _share(
     sampler: _Sampler, batches: list[Batch], exceedances: int, n_jobs: int | None
 ) -> Iterator[Floats]:
-    """Run the batches, here or as one task per worker, so that the data travel once.
+    """Run the batches, here or on workers.
 
     A task that stops early leaves a gap, but only after the exceedance that ends the sampling.
     """
     workers = min(len(batches), effective_n_jobs(n_jobs)) if len(batches) > 1 else 1
-    work = len(batches) * batches[0][1] * len(sampler.design.labels) ** 2
+    work = len(batches) * batches[0][1] * sampler.design.n_units ** 2
     if workers == 1 or (work < _PARALLEL_CELLS and not backend_is_chosen()):
         yield from sampler.run(batches, exceedances)
         return
-    edges = [len(batches) * i // workers for i in range(workers + 1)]
-    tasks = [(batches[start:stop], exceedances) for start, stop in pairwise(edges)]
-    yield from on_workers(sampler.collect, tasks, workers, prefer="threads")
+    step = min(_TASK_BATCHES, math.ceil(len(batches) / workers))
+
+    def tasks() -> Iterator[tuple[list[Batch], int]]:
+        for start in range(0, len(batches), step):
+            if not (sampler.sequential and found >= EXCEEDANCES):
+                yield batches[start : start + step], exceedances
+
+    found = exceedances
+    for values in on_workers(sampler.collect, tasks(), workers, prefer="threads"):
+        found += int(np.count_nonzero(values >= sampler.observed))
+        yield values
 
 
 def _with_progress(stream: Iterable[Floats], total: int) -> Iterator[Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn_skd._typing import Seed
 
 # Independent streams under one seed.
-RELABELLINGS, UNITS, LANDMARKS, SPLIT, TASKS = range(5)
+RELABELLINGS, BUNDLES, LANDMARKS, SPLIT, TASKS = range(5)
 
 
 def draw_seed(random_state: Seed) -> int:

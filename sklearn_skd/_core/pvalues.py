@@ -24,7 +24,10 @@ class Budget:
     sequential: bool
 
     @classmethod
-    def of(cls, n_permutations: int | str, cap: int = DEFAULT_CAP) -> Budget:
+    def of(cls, n_permutations: int | str | Budget, cap: int = DEFAULT_CAP) -> Budget:
+        """Read a test's parameter. ``cap`` is what "auto" stands for."""
+        if isinstance(n_permutations, Budget):
+            return n_permutations
         return cls(cap, True) if n_permutations == "auto" else cls(int(n_permutations), False)
 
 

@@ -1,0 +1,209 @@
+"""Gram matrices, dense or factored, summed under a batch of weights.
+
+All the arithmetic that is repeated for each draw is here.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+from scipy.sparse import issparse
+
+from sklearn_skd._arrays import chunks, scale_columns
+from sklearn_skd._core.moments import heavy_tail_shrinkage, permutation_moments
+from sklearn_skd._design.base import Design, Features
+from sklearn_skd._design.centring import ROUNDING, Centred
+from sklearn_skd._typing import Flags, Floats, Ints
+
+#: No draw is expected to be off by more than this many times the typical error.
+ERROR_TAIL = 20
+#: The relative error of a quadratic form in float32.
+FLOAT32_ERROR = 1e-4
+#: Weights for about this many cells are multiplied at a time.
+BATCH_CELLS = 2**19
+# With groups of one size, the share of a matrix's norm that the float32 basis may leave
+# out. A draw's value is then off by about that share of the null's standard deviation.
+_BASIS_ERROR = 1e-3
+# A strip of a triangle needs about this many rows, in all its matrices, to keep BLAS at speed.
+_STRIP_ROWS, _MAX_STRIPS = 80, 12
+_COLUMN_CHUNK = 256
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Each kernel's quadratic form under the null."""
+
+    mean: Floats
+    deviation: Floats  #: infinite if every draw gives the same
+    skewness: Floats
+    tries: Floats  #: of how many forms it is the largest
+
+
+class Grams(Protocol):
+    """Some kernels' Gram matrices on the units of a design."""
+
+    def __len__(self) -> int: ...
+
+    def forms(self, weights: Floats, wanted: Flags | None = None) -> Floats:
+        """Return the sum over contrasts of ``w @ matrix @ w``, as (kernels, draws).
+
+        Entries that are not ``wanted`` may be left at 0.
+        """
+
+    def moments(self) -> Moments:
+        """Return the forms' moments over the design's draws."""
+
+
+class DenseGrams:
+    """A stack of symmetric matrices. Each one's forms are divided by its ``units``.
+
+    Float64 weights get the plain product. Float32 weights get a fast one, on the upper
+    block triangle of the fewest matrices that span the stack.
+    """
+
+    def __init__(self, centred: Centred, design: Design, *, common_unit: bool) -> None:
+        self._matrices, self._design = centred.matrices, design
+        flat = self._matrices.reshape(len(self), design.n_units**2)
+        overlaps = flat @ flat.T
+        norms = np.sqrt(overlaps.diagonal())
+        if not np.isfinite(norms).all():
+            raise ValueError(
+                "The kernel or metric gives NaN or infinite values on these rows. "
+                "Drop the rows on which it is undefined, or choose another."
+            )
+        self.live = norms > ROUNDING * centred.removed
+        self.norms = norms * self.live
+        self.units = np.where(self.live, self.norms.max(initial=0) if common_unit else norms, 1.0)
+        self._scales = self.live / self.units
+        squares = design.squares(design.observed, float)[0]
+        #: About the standard deviation of the forms of a matrix of norm 1.
+        self.typical = squares.mean()
+        values, vectors = np.linalg.eigh(overlaps * self._scales * self._scales[:, None])
+        errors = np.sqrt(np.cumsum(vectors**2 * values.clip(0), axis=1).max(axis=0, initial=0))
+        # The more uneven the weights, the heavier the tails of what the basis leaves out.
+        errors *= squares.max() / self.typical if self.typical else 1.0
+        kept = errors > _BASIS_ERROR
+        self._span = vectors[:, kept]
+        #: Bounds the error of the fast product, in null standard deviations.
+        self.error = ERROR_TAIL * errors[~kept].max(initial=FLOAT32_ERROR)
+
+    def __len__(self) -> int:
+        return len(self._matrices)
+
+    def forms(self, weights: Floats, wanted: Flags | None = None) -> Floats:
+        n_contrasts, n_draws, n_units = weights.shape
+        flat = weights.reshape(-1, n_units)
+        if weights.dtype == np.float32:
+            forms = np.zeros((self._span.shape[1], len(flat)), np.float32)
+            for start, stop, strip in self._strips:
+                shape = len(flat), -1, stop - start
+                forms += np.einsum(
+                    "bku,bu->kb", (flat[:, :stop] @ strip.T).reshape(shape), flat[:, start:stop]
+                )
+            forms = self._span.astype(np.float32) @ forms
+        elif wanted is None:
+            forms = np.vecdot(flat @ self._matrices, flat) * self._scales[:, None]
+        else:
+            forms = np.zeros((len(self), len(flat)))
+            for i in np.flatnonzero(wanted.any(axis=1)):
+                rows = np.tile(wanted[i], n_contrasts)
+                forms[i, rows] = np.vecdot(flat[rows] @ self._matrices[i], flat[rows])
+            forms *= self._scales[:, None]
+        return forms.reshape(len(forms), n_contrasts, n_draws).sum(axis=1)
+
+    def moments(self) -> Moments:
+        similarity = self._design.label_similarity()
+        if similarity is not None and self._design.n_units > 3:
+            deviation, skewness = permutation_moments(self._matrices, self.norms, *similarity)
+        else:
+            pilot = self._design.pilot()
+            parts = chunks(len(pilot), self._design.n_units * self._design.n_contrasts, BATCH_CELLS)
+            forms = np.hstack([self.forms(pilot[p].weights(np.float32)) for p in parts])
+            forms = forms.astype(float)
+            deviation = np.sqrt((forms**2).mean(axis=1))
+            deviation[deviation <= FLOAT32_ERROR * self.typical] = np.inf
+            skewness = (forms**3).mean(axis=1) / deviation**3
+        deviation = np.where(self.live, deviation, np.inf)
+        return Moments(np.zeros(len(self)), deviation, skewness, np.ones(len(self)))
+
+    @cached_property
+    def _strips(self) -> list[tuple[int, int, Floats]]:
+        """Return the basis matrices in strips of rows, each up to the diagonal."""
+        n_kernels, n_units = self._matrices.shape[:2]
+        mix = self._span.T * self._scales
+        count = min(_MAX_STRIPS, max(1, round(n_units * len(mix) ** 0.5 / _STRIP_ROWS)))
+        edges = [n_units * i // count for i in range(count + 1)] if len(mix) else []
+        strips = []
+        for start, stop in pairwise(edges):
+            part = self._matrices[:, start:stop, :stop].swapaxes(0, 1)
+            strip = np.empty((len(mix), stop - start, stop), np.float32)
+            strip.swapaxes(0, 1)[:] = mix @ part if n_kernels > 1 else mix * part
+            strip[..., :start] *= 2  # stands in for the other triangle
+            strips.append((start, stop, strip.reshape(-1, stop)))
+        return strips
+
+
+class ColumnGrams:
+    """Matrices of rank one, held as the columns that generate them. A draw costs O(units) each.
+
+    The columns come in sets of the given ``widths``, and a set's form is the largest of its
+    columns'. Each column is scaled so that its form is about a chi-square under the null.
+    """
+
+    def __init__(self, features: Features, widths: Sequence[int], design: Design) -> None:
+        moments, self._dof = design.column_moments(features), design.dof
+        live = moments.mean_square > 0
+        sets = np.repeat(np.arange(len(widths)), widths)
+        self._tries = np.bincount(sets, live, len(widths))
+        factors = live * np.sqrt(design.dof / np.where(live, moments.mean_square, 1))
+        if moments.kurtosis is not None:
+            factors *= heavy_tail_shrinkage(moments.kurtosis, np.maximum(self._tries, 1)[sets])
+        kept = np.flatnonzero(live)
+        self._sets, self._places = sets[kept], kept - np.cumsum([0, *widths])[sets[kept]]
+        self._columns = []
+        for matrix in moments.features:
+            columns = scale_columns(matrix if live.all() else matrix[:, kept], factors[kept]).T
+            self._columns.append(columns.tocsr() if issparse(columns) else columns)
+
+    def __len__(self) -> int:
+        return len(self._tries)
+
+    def forms(self, weights: Floats, wanted: Flags | None = None) -> Floats:
+        largest = np.zeros((len(self), weights.shape[1]), weights.dtype)
+        if wanted is None or wanted.any():
+            for part in chunks(len(self._sets), 1, _COLUMN_CHUNK):
+                forms, sets = self.column_forms(weights, part), self._sets[part]
+                edges = sets.searchsorted(np.arange(sets[0], sets[-1] + 2)).tolist()
+                for row, start, stop in zip(largest[sets[0] :], edges, edges[1:], strict=False):
+                    np.maximum(row, forms[start:stop].max(axis=0, initial=0), out=row)
+        return largest
+
+    def column_forms(self, weights: Floats, columns: slice = slice(None)) -> Floats:
+        """Return the forms of the columns that vary, one by one, as (columns, draws)."""
+        total = None
+        for matrix in self._columns:
+            features = matrix[columns].astype(weights.dtype, copy=False)
+            for contrast in weights:
+                sums = features @ contrast.T
+                sums *= sums
+                total = sums if total is None else np.add(total, sums, out=total)
+        assert total is not None
+        return total
+
+    def moments(self) -> Moments:
+        ones = np.ones(len(self))
+        deviation = np.where(self._tries > 0, math.sqrt(2 * self._dof), np.inf)
+        skewness = math.sqrt(8 / self._dof)
+        return Moments(ones * self._dof, deviation, ones * skewness, np.maximum(self._tries, 1))
+
+    def best_columns(self, weights: Floats) -> Ints:
+        """Return the column of each set that has the largest form under these weights."""
+        best, order = np.zeros(len(self), np.intp), self.column_forms(weights)[:, 0].argsort()
+        best[self._sets[order]] = self._places[order]  # the last assignment to a set stands
+        return best

@@ -1,0 +1,228 @@
+"""The plan of a test: everything about it that the kernels do not decide."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sklearn_skd._arrays import combine, renumber, varies_within
+from sklearn_skd._data.study import Study
+from sklearn_skd._design.bundles import MIN_PIECE, Bundles, Dealt, bundle_shape, deal
+from sklearn_skd._design.cautions import warn_if_coarse, warn_of_duplicates
+from sklearn_skd._design.centring import Projector
+from sklearn_skd._design.comparison import Comparison
+from sklearn_skd._design.contrasts import standard_contrasts
+from sklearn_skd._design.covariates import adjust_for, check_residuals
+from sklearn_skd._design.flips import Flips
+from sklearn_skd._design.labellings import Labellings
+from sklearn_skd._design.limit_law import LimitLaw
+from sklearn_skd._design.order import canonical_order
+from sklearn_skd._design.permutations import Permutations
+from sklearn_skd._design.serial import cut_into_stretches, warn_if_serial
+from sklearn_skd._design.unequal import ScaledPermutations
+from sklearn_skd._design.units import Units, form_units
+from sklearn_skd._seeds import BUNDLES, stream
+from sklearn_skd._typing import Floats, Ints, Matrix
+
+#: Under "auto", more units than this go into bundles, whose Gram matrices are about as large.
+MAX_SINGLE_UNITS = 640
+#: Under "auto", more rows than this are compared with landmarks, not with each other.
+MAX_PAIRED_ROWS = 4096
+# Work grows with the contrasts, so beyond these many the two limits above shrink.
+_UNIT_CONTRASTS, _ROW_CONTRASTS = 8, 4
+# The limit law is simulated on single units up to here. Beyond, bundles are quicker, and exact.
+_MAX_LIMIT_LAW_UNITS = 2048
+# Fewer units than this are never bundled.
+_MIN_BUNDLED = 4 * MIN_PIECE
+# Signs on fewer clusters than this are too coarse a null.
+_MIN_FLIPPED = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The units of a study, the draws that its design allows, and the route for its size."""
+
+    comparison: Comparison
+    units: Units
+    canonical_rows: Ints  #: the units' rows in an order that no seed changes, for subsamples
+    seed: int
+    labellings: Labellings
+    #: The kind of design, where it permutes. Otherwise it flips the residuals of ``projector``.
+    kind: type[Permutations] = Permutations
+    projector: Projector | None = None
+    outcome: Floats | None = None  #: the contrasts of an outcome, as (features, groups)
+    dealt: Dealt | None = None
+    landmarks: bool = False
+
+    @property
+    def approximation(self) -> str | None:
+        return "landmarks" if self.landmarks else "bundles" if self.dealt else None
+
+    @property
+    def method(self) -> str:
+        return "asymptotic" if self.kind is LimitLaw else "permutation"
+
+    def contrasts(self) -> Floats:
+        """Return the contrasts of a calibrated test, as (contrasts, groups)."""
+        if self.outcome is not None:
+            return self.outcome
+        return standard_contrasts(self.units.labels, self.units.blocks)
+
+    def unit_design(self, contrasts: Floats) -> Permutations | Flips:
+        """Return the design whose draws weigh single units."""
+        if self.projector is not None:
+            return Flips(contrasts.T[self.units.labels], self.projector)
+        if self.kind is ScaledPermutations:
+            return ScaledPermutations(self.labellings, contrasts, self.units.sizes)
+        return self.kind(self.labellings, contrasts)
+
+    def design(self, contrasts: Floats) -> Permutations | Flips | Bundles:
+        """Return the design whose draws the test uses."""
+        design = self.unit_design(contrasts)
+        return Bundles(design, self.dealt, self.units.sizes, self.seed) if self.dealt else design
+
+    def warn_if_coarse(self, *, two_sided: bool = True) -> None:
+        """Warn if no data could give a significant result under this design."""
+        if self.projector is not None:
+            movers = _count_movers(self.units.labels, self.units.blocks)
+            if len(self.units) - movers >= _MIN_FLIPPED > movers:
+                warn_if_coarse(2**movers, 1 + two_sided)
+        elif self.kind is not LimitLaw and self.labellings.count < math.inf:
+            twins = self.labellings.n_twins if two_sided and self.outcome is None else 1
+            warn_if_coarse(self.labellings.count, twins)
+
+
+def make_plan(
+    X: Matrix,
+    study: Study,
+    seed: int,
+    approximation: str | None = "auto",
+    method: str = "permutation",
+    *,
+    cautions: bool = True,
+) -> Plan:
+    """Plan the test of these rows. With ``cautions``, warn of a design that looks wrong."""
+    declared, in_use = study, None
+    if study.serial:
+        study, in_use = cut_into_stretches(X, study)
+    order = canonical_order(X, *_tie_breakers(study))
+    units = form_units(study, order if in_use is None else order[np.isin(order, in_use)])
+    canonical_rows = units.rows
+
+    n_contrasts = len(units.groups) - 1 if study.outcome is None else study.outcome.shape[1]
+    adjusted = study.covariates is not None or units.crossed
+    unequal = _sizes_matter(units)
+    limit_law = method == "asymptotic"
+    if limit_law and (adjusted or unequal or units.blocks.any()):
+        raise ValueError(
+            "The limit law does not cover strata, covariates, or clusters of several sizes. "
+            "Use method='permutation'."
+        )
+    bundled = _is_bundled(len(units), n_contrasts, approximation, limit_law)
+    flipped = adjusted or (unequal and bundled)
+    if flipped and not adjusted and (blocks := _size_classes(units)) is not None:
+        units, flipped = replace(units, blocks=blocks), False
+
+    dealt, blocks = None, units.blocks
+    if bundled:
+        n_bundles, n_labellings = bundle_shape(_count_movers(units.labels, blocks), n_contrasts)
+        pieces, bundles = deal(blocks, n_bundles, stream(seed, BUNDLES))
+        by_bundle = np.argsort(bundles.astype(np.uint8), kind="stable")
+        units = units.reordered(by_bundle)
+        dealt = Dealt(pieces[by_bundle], bundles[by_bundle], n_labellings)
+        blocks = dealt.pieces  # a flip is centred within its own bundle
+
+    projector = None
+    if flipped:
+        projector = Projector(blocks)
+        if adjusted:
+            projector = adjust_for(_adjusters(study, units), units, blocks)
+    kind = Permutations
+    if not bundled:
+        kind = LimitLaw if limit_law else ScaledPermutations if unequal else Permutations
+    approximate = flipped or unequal or study.serial or kind is LimitLaw
+    plan = Plan(
+        Comparison.of(declared, units, approximate=approximate),
+        units,
+        canonical_rows,
+        seed,
+        Labellings(units.labels, units.blocks),
+        kind,
+        projector,
+        None if study.outcome is None else study.outcome[units.groups].T,
+        dealt,
+        # In bundles, the covariates are regressed out of the kernels' landmark features.
+        _uses_landmarks(len(units.rows), n_contrasts, approximation) or (bundled and adjusted),
+    )
+    if adjusted and projector is not None:
+        check_residuals(projector, plan.contrasts().T[units.labels], blocks)
+    if cautions:
+        plan.warn_if_coarse()
+        if study.clusters is None:
+            warn_of_duplicates(X, order, study.labels)
+            if study.covariates is None:
+                warn_if_serial(X, study)
+    return plan
+
+
+def _tie_breakers(study: Study) -> list[Ints | Floats | None]:
+    """Return what orders rows whose measurements are equal. The labels must not."""
+    covariates = None if study.covariates is None else study.covariates.sum(axis=1)
+    return [covariates, study.clusters, study.strata]
+
+
+def _sizes_matter(units: Units) -> bool:
+    """Whether clusters of different sizes swap labels. In a pair, that only flips a sign."""
+    if units.are_rows:
+        return False
+    return bool((varies_within(units.blocks, units.sizes) & (np.bincount(units.blocks) > 2)).any())
+
+
+def _is_bundled(n_units: int, n_contrasts: int, approximation: str | None, limit_law: bool) -> bool:
+    if approximation is None or n_units < _MIN_BUNDLED:
+        return False
+    if limit_law:
+        return n_units > _MAX_LIMIT_LAW_UNITS
+    work = n_units**2 * max(1, n_contrasts / _UNIT_CONTRASTS)
+    return approximation in ("bundles", "bins") or work > MAX_SINGLE_UNITS**2
+
+
+def _uses_landmarks(n_rows: int, n_contrasts: int, approximation: str | None) -> bool:
+    work = n_rows**2 * max(1, n_contrasts / _ROW_CONTRASTS)
+    return approximation == "landmarks" or (approximation == "auto" and work > MAX_PAIRED_ROWS**2)
+
+
+def _count_movers(labels: Ints, blocks: Ints) -> int:
+    """Count the units outside their block's largest group."""
+    if not blocks.any():
+        return int(len(labels) - np.bincount(labels).max())
+    cells = combine(blocks, labels)
+    largest = np.zeros(blocks.max() + 1, np.intp)
+    np.maximum.at(largest, blocks, np.bincount(cells)[cells])
+    return int(len(labels) - largest.sum())
+
+
+def _size_classes(units: Units) -> Ints | None:
+    """Return blocks of clusters of like size, if a few clusters can each be set among many."""
+    if _count_movers(units.labels, units.blocks) >= _MIN_FLIPPED:
+        return None
+    blocks = combine(units.blocks, np.rint(2 * np.log2(units.sizes)).astype(np.intp))
+    few = units.labels != np.bincount(units.labels).argmax()
+    crowded = np.bincount(blocks) >= _MIN_FLIPPED * np.bincount(blocks, few)
+    return blocks if crowded.all() else None
+
+
+def _adjusters(study: Study, units: Units) -> Floats:
+    """Return the covariates of the units' rows. Strata that cross the clusters join them."""
+    columns = [] if study.covariates is None else [study.covariates[units.rows]]
+    if units.crossed and study.strata is not None:
+        strata = renumber(study.strata[units.rows])
+        if strata.max() >= len(units):
+            raise ValueError(
+                f"The clusters reach across {strata.max() + 1} strata, too many to adjust for "
+                f"with {len(units)} units. Pass the clusters alone, or merge the strata."
+            )
+        columns.append(np.eye(strata.max() + 1)[strata])
+    return np.hstack(columns)

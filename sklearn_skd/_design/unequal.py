@@ -1,0 +1,56 @@
+"""Permutations of clusters that differ in size.
+
+A small cluster's mean is noisier than a large one's. If size goes with the group, the two
+cannot swap labels as they are. So each kernel's residuals are first divided by their standard
+deviation, which is fitted without the labels as ``between + within / size``. The test stays
+exact if sizes have nothing to do with the groups, and is approximate if they have.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from sklearn_skd._arrays import averager, dense
+from sklearn_skd._design.base import ColumnMoments, Features
+from sklearn_skd._design.centring import ROUNDING, Centred, Projector, frobenius_norms
+from sklearn_skd._design.labellings import Labellings
+from sklearn_skd._design.permutations import Permutations
+from sklearn_skd._typing import Floats, Ints
+
+
+class ScaledPermutations(Permutations):
+    """Permutations of clusters, each of which is scaled to one variance."""
+
+    def __init__(self, labellings: Labellings, contrasts: Floats, rows: Ints) -> None:
+        super().__init__(labellings, contrasts)
+        self._noise = 1 / rows
+
+    def centre(self, grams: Floats, *, unbiased: bool) -> Centred:
+        plain = super().centre(grams.copy(), unbiased=True)
+        live = frobenius_norms(plain.matrices) > ROUNDING * plain.removed
+        # An entry's variance is about the product of its two clusters' variances.
+        precisions = self._precisions((plain.matrices**2).mean(axis=2).T).T
+        for gram, levels, varies in zip(grams, precisions, live, strict=True):
+            projector = Projector(self.strata, levels=levels)
+            gram[:] = projector.hollow(gram * levels * levels[:, None]) if varies else 0
+        # The diagonal is left out, as it grows with the noise that was to be made equal.
+        return replace(plain, matrices=super().centre(grams, unbiased=True).matrices)
+
+    def column_moments(self, features: Features) -> ColumnMoments:
+        plain = super().column_moments([dense(features[0])])
+        columns, average = plain.features[0], averager(self.strata)
+        levels = self._precisions(columns**2)
+        means = (average @ (columns * levels**2)) / (average @ levels**2)
+        scaled = (columns - means[self.strata]) * levels * (plain.mean_square > 0)
+        return super().column_moments([scaled])
+
+    def _precisions(self, squares: Floats) -> Floats:
+        """Return 1 / deviation for each cluster and column, from its squared residuals."""
+        noise = self._noise[:, None] / self._noise.mean()
+        squares = squares / np.maximum(squares.mean(axis=0), 1e-300)
+        # With both means at 1, the variance is (1 - share) + share * noise.
+        share = ((noise - 1) * squares).sum(axis=0) / ((noise - 1) ** 2).sum()
+        variances = 1 + np.clip(share, 0, 1) * (noise - 1)
+        return np.sqrt(np.exp(np.log(variances).mean(axis=0)) / variances)

@@ -1,0 +1,86 @@
+"""The kernel bank: every kernel of a test, fitted to the pooled rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import issparse
+
+from sklearn_skd._arrays import as_matrix
+from sklearn_skd._typing import Floats, Matrix
+from sklearn_skd.kernels._family import Grid
+from sklearn_skd.kernels._kernel import Formula, Kernel
+from sklearn_skd.kernels._rows import Pairs, Pool, Rows
+
+
+@dataclass(frozen=True)
+class KernelBank:
+    """Fitted views and kernels, which can be evaluated on any rows.
+
+    ``full`` kernels have a value for each pair of rows. The others are ``rank_one``: each is a
+    set of columns, and stands for the linear kernel on the best of them. ``anchors`` are the
+    pooled rows, or landmarks among them. Whitening and a row's mean similarity refer to them.
+    """
+
+    full: tuple[Kernel, ...]
+    rank_one: tuple[Kernel, ...]
+    anchors: Rows
+
+    @classmethod
+    def fit(cls, grids: Sequence[Grid], pool: Pool, probe: Pairs, anchors: Rows) -> KernelBank:
+        """Fit the views to the pool, and the bandwidths to the probe's pairs of its rows."""
+        kernels = [kernel for grid in grids for kernel in grid.build(pool, probe)]
+        full = tuple(kernel for kernel in kernels if not kernel.rank_one)
+        return cls(full, tuple(kernel for kernel in kernels if kernel.rank_one), anchors)
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...]:
+        return self.full + self.rank_one
+
+    @property
+    def formulas(self) -> list[Formula]:
+        """The formula of each full kernel, before any whitening."""
+        return [kernel.formula for kernel in self.full if kernel.formula]
+
+    def rows(self, X: Matrix) -> Rows:
+        """Return new rows in the form that the views were fitted on."""
+        return Rows(as_matrix(X, issparse(self.anchors.data)).astype(np.float64, copy=False))
+
+    def values(self, pairs: Pairs, formulas: Sequence[Formula]) -> Floats:
+        """Return the formulas' values as one stack, of shape (formulas, left rows, right rows)."""
+        stack = np.empty((len(formulas), len(pairs.left), len(pairs.right)))
+        for formula, out in zip(formulas, stack, strict=True):
+            formula(pairs, out)
+        return stack
+
+    def columns(self, pairs: Pairs, known: dict[Formula, Floats]) -> list[Matrix]:
+        """Return each rank-one kernel's columns, for the left rows of pairs with the anchors.
+
+        ``known`` holds the formulas that have been evaluated on those pairs already.
+        """
+        return [
+            pairs.left.view(kernel.view)
+            if kernel.formula is None
+            else mean_similarity(pairs, known.get(kernel.formula), kernel.formula)
+            for kernel in self.rank_one
+        ]
+
+
+def mean_similarity(pairs: Pairs, values: Floats | None, formula: Formula) -> Floats:
+    """Return each left row's mean value against the right rows, other than itself."""
+    values = formula(pairs) if values is None else values
+    left, right, n_right = pairs.left.index, pairs.right.index, values.shape[1]
+    if left is None or right is None or n_right == 1:
+        return values.mean(axis=1, keepdims=True)
+    rows = places = np.arange(len(left))
+    if left is not right:
+        _, rows, places = np.intersect1d(left, right, assume_unique=True, return_indices=True)
+    # Subtracting a row's own value would leave only its rounding error, where it dominates.
+    own = values[rows, places]
+    values[rows, places] = 0
+    means = values @ np.full(n_right, 1 / n_right)
+    values[rows, places] = own
+    means[rows] *= n_right / (n_right - 1)
+    return means[:, None]
