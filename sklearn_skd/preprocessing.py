@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sklearn_skd._parameters import check_count
+from sklearn_skd._gaps import GapModel, interpolate, near_observations
+from sklearn_skd._parameters import check_count, check_option
 from sklearn_skd._typing import Floats
 
 __all__ = ["FunctionalEmbedding"]
@@ -20,8 +21,8 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     """Map curves to vectors whose Euclidean distance is the curves' L² distance.
 
     The integral is taken by the trapezoidal rule, so a stretch of the grid counts by its
-    length and not by its number of points. A gap (NaN) is filled by linear interpolation
-    along the grid. Before a curve's first value and after its last, that value is repeated.
+    length and not by its number of points. Gaps (NaN) are filled from the other curves,
+    without the labels, so that a curve with gaps is as variable as one without.
 
     X has shape (curves, points) or (curves, points, components), or is an ``FDataGrid`` of
     scikit-fda, which brings its own grid.
@@ -33,6 +34,12 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         over [0, 1].
     derivative : int, default=0
         Compare this derivative of the curves, from finite differences. It needs a grid.
+    fill : {"model", "interpolate"}, default="model"
+        "model" predicts a gap from the rest of the curve, by ridge regression over the
+        pooled curves, and adds another curve's error of prediction. "interpolate" draws a
+        straight line, and repeats the first and last values: that gives false alarms if
+        one group has more gaps. With under 10 curves, or under 3 with gaps, "model" does
+        the same.
 
     Attributes
     ----------
@@ -52,12 +59,15 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     18.0
     """
 
-    def __init__(self, grid_points: ArrayLike | None = None, derivative: int = 0) -> None:
+    def __init__(
+        self, grid_points: ArrayLike | None = None, derivative: int = 0, *, fill: str = "model"
+    ) -> None:
         self.grid_points = grid_points
         self.derivative = derivative
+        self.fill = fill
 
     def fit(self, X: Any, y: None = None) -> Self:
-        """Check the grid, and set the weights.
+        """Check the grid, set the weights, and learn how to fill gaps.
 
         Parameters
         ----------
@@ -70,6 +80,7 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self : object
         """
         check_count("derivative", self.derivative, 0)
+        check_option("fill", self.fill, ("model", "interpolate"))
         curves, own_grid = self._read(X, reset=True)
         grid = own_grid if self.grid_points is None else self.grid_points
         n_points = curves.shape[1]
@@ -92,6 +103,8 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self.weights_ = np.convolve(steps, [0.5, 0.5]) if len(steps) else np.ones(1)
         self._n_features_out = curves[0].size
         self._check_grid(own_grid)
+        components = np.moveaxis(curves, 2, 0)
+        self._models = [GapModel.fit(c, grid) if self.fill == "model" else None for c in components]
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -108,12 +121,15 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         curves = self.curves(X)
         return (curves * np.sqrt(self.weights_)[:, None]).reshape(len(curves), -1)
 
-    def curves(self, X: Any) -> Floats:
+    def curves(self, X: Any, *, filled: bool = True) -> Floats:
         """Return the curves that are compared: filled and differentiated, but not weighted.
 
         Parameters
         ----------
         X : array-like or FDataGrid
+        filled : bool, default=True
+            False leaves NaN in the gaps. Steps of a curve's own usual length, as on a
+            coarser grid, do not count as gaps, and are interpolated.
 
         Returns
         -------
@@ -124,12 +140,12 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self._check_grid(own_grid)
         if curves[0].size != self._n_features_out:
             raise ValueError("The curves have another number of components than in fit.")
-        gaps = np.isnan(curves)
-        for row, component in np.argwhere(gaps.any(axis=1)):
-            curve, known = curves[row, :, component], ~gaps[row, :, component]
-            if not known.any():
-                raise ValueError(f"Curve {row} has no observed value, only NaN. Drop it.")
-            curve[:] = np.interp(grid, grid[known], curve[known])
+        for values, model in zip(np.moveaxis(curves, 2, 0), self._models, strict=True):
+            if not filled:
+                near = near_observations(values, grid)
+                values[:] = np.where(near, interpolate(values, grid), np.nan)
+            else:
+                values[:] = model.fill(values) if model else interpolate(values, grid)
         for _ in range(self.derivative):
             curves = np.gradient(curves, grid, axis=1, edge_order=2 if len(grid) > 2 else 1)
         return curves
@@ -159,7 +175,10 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         )
         if curves.ndim > 3:
             raise ValueError(f"X must be (curves, points[, components]); got shape {curves.shape}.")
-        return np.atleast_3d(curves), grid
+        curves = np.atleast_3d(curves)
+        if len(empty := np.flatnonzero(np.isnan(curves).all(axis=1).any(axis=1))):
+            raise ValueError(f"Curve {empty[0]} has no observed value, only NaN. Drop it.")
+        return curves, grid
 
     def _check_grid(self, grid: Floats | None) -> None:
         if grid is not None and not np.allclose(grid, self.grid_points_, rtol=1e-9, atol=0):

@@ -3,6 +3,7 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from sklearn_skd import SupKernelTwoSampleTest, two_sample_test
@@ -39,9 +40,11 @@ def test_the_default_gives_one_answer_in_every_unit(periods, unit, origin):
 
 
 def write_station(path, **changed):
-    """Eight years in NOAA's layout. Each day's value is its month, in degrees."""
+    """Eight years in NOAA's layout. Each day's value is 15 °C plus its month."""
     days = [datetime.date(1978, 1, 1) + datetime.timedelta(n) for n in range(8 * 365 + 2)]
-    fields = {f"d{day:%Y%m%d}": (str(day), f"{10 * day.month:5}", ",,E") for day in days} | changed
+    fields = {
+        f"d{day:%Y%m%d}": (str(day), f"{150 + 10 * day.month:5}", ",,E") for day in days
+    } | changed
     lines = [f'"SP000008181","{d}","BARCELONA, SP","{v}","{a}"' for d, v, a in fields.values()]
     path.write_text("\n".join(['"STATION","DATE","NAME","TMAX","TMAX_ATTRIBUTES"', *lines]))
     return path
@@ -57,15 +60,33 @@ def test_noaas_layout(tmp_path):
         )
     )
     assert years.tolist() == list(range(1978, 1986))
-    assert curves[1, 30] == 1.5
-    curves[1, 30] = 1
+    assert curves[1, 30] == 16.5
+    curves[1, 30] = 16
     np.testing.assert_array_equal(curves, np.tile(curves[0], (8, 1)))
 
 
 @pytest.mark.parametrize(
     ("date", "value", "message"),
-    [("1990-01-01", "12.5", "tenths"), ("1/2/1990", "125", "YYYY"), ("1978-01-01", "7", "station")],
+    [
+        ("1990-01-01", "9999", "implausible"),
+        ("1/2/1990", "125", "YYYY"),
+        ("1978-01-01", "7", "station"),
+    ],
 )
 def test_what_could_be_misread_is_refused(tmp_path, date, value, message):
     with pytest.raises(ValueError, match=message):
         read_years(write_station(tmp_path / "station.csv", extra=(date, value, "")))
+
+
+@pytest.mark.parametrize(
+    ("unit", "scale", "zero", "digits"), [("F", 0.18, 32, 0), ("C", 0.1, 0, 1)]
+)
+def test_noaas_other_units(data_folder, tmp_path, unit, scale, zero, digits):
+    table = pd.read_csv(data_folder / "barcelona_tmax.csv.gz")
+    table["TMAX"] = (table["TMAX"] * scale + zero).round(digits)
+    table.to_csv(tmp_path / "export.csv", index=False)
+    with pytest.raises(ValueError, match=f"implausible. Try --unit {unit}$"):
+        read_years(tmp_path / "export.csv")
+    years, curves = read_years(tmp_path / "export.csv", unit)
+    change = curves[years >= 1982].mean() - curves[years < 1982].mean()
+    assert change == pytest.approx(0.80, abs=0.01)

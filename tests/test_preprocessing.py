@@ -3,9 +3,14 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import reference
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from sklearn_skd import FunctionalEmbedding, SupKernelTwoSampleTest, two_sample_test
+from sklearn_skd._gaps import Regression
+from sklearn_skd.plot import CurvesDisplay
 
 
 def squared_length(curve, grid, **params):
@@ -79,3 +84,64 @@ def test_fdatagrid_brings_its_grid(rng, grid):
 def test_bad_input(params, X, message):
     with pytest.raises(ValueError, match=message):
         FunctionalEmbedding(**params).fit_transform(X)
+
+
+def arms_with_gaps(rng, kind, shift=0):
+    times = np.linspace(0, 1, 12)
+    first, second = rng.normal(size=(2, 40, 1)) + 3 * times + rng.normal(0, 0.7, (2, 40, 12))
+    if kind == "dropouts":
+        second[:12, 6:] = np.nan
+    else:
+        second[:, 1:][rng.random((40, 11)) < 0.4] = np.nan
+    return first, second + shift
+
+
+@pytest.mark.parametrize("kind", ["dropouts", "missed visits"])
+def test_gaps_in_one_arm_are_no_difference(kind):
+    test = make_pipeline(FunctionalEmbedding(), SupKernelTwoSampleTest(n_permutations=99))
+    null = reference.simulate(lambda rng: arms_with_gaps(rng, kind), 50, test)
+    assert np.mean(np.array(null) <= 0.05) <= 0.08
+    shifted = reference.simulate(lambda rng: arms_with_gaps(rng, kind, 1), 10, test)
+    assert np.mean(np.array(shifted) <= 0.05) >= 0.8
+
+
+@pytest.mark.parametrize(("n_curves", "n_points"), [(30, 8), (5, 20)])
+def test_left_out_errors_are_those_of_a_refit(rng, n_curves, n_points):
+    curves, points = rng.normal(size=(n_curves, n_points)), np.arange(2, 8)
+    (regression,) = Regression.for_each_penalty(curves, np.array([0.3]))
+    known, wanted = np.delete(curves, points, axis=1), curves[:, points]
+    ridge = Ridge(regression.penalty)
+    expected = wanted - cross_val_predict(ridge, known, wanted, cv=LeaveOneOut())
+    np.testing.assert_allclose(regression.left_out_errors(np.arange(n_curves), points), expected)
+    fitted = ridge.fit(known, wanted).predict(known)
+    np.testing.assert_allclose(regression.error(curves[0], points), (wanted - fitted)[0])
+
+
+def test_filling_keeps_what_was_observed_and_ignores_order_company_and_unit(rng):
+    X, new = (np.vstack(arms_with_gaps(rng, "missed visits")) for _ in range(2))
+    embedding = FunctionalEmbedding().fit(X)
+    filled = embedding.curves(X)[..., 0]
+    np.testing.assert_array_equal(filled[~np.isnan(X)], X[~np.isnan(X)])
+    other = FunctionalEmbedding().fit(10 * X[::-1] + 3).curves(10 * X + 3)[..., 0]
+    np.testing.assert_allclose(other, 10 * filled + 3)
+    np.testing.assert_array_equal(embedding.transform(new[-1:]), embedding.transform(new)[-1:])
+    straight = FunctionalEmbedding(fill="interpolate").fit(X).curves(X)[..., 0]
+    np.testing.assert_allclose(straight, pd.DataFrame(X).interpolate(axis=1))
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_no_band_without_data(rng, paired):
+    first, second = arms_with_gaps(rng, "dropouts")
+    second[3:, 10:] = second[:, 2:4] = np.nan
+    X, y = reference.pooled(first, second)
+    display = CurvesDisplay.from_estimator(FunctionalEmbedding(), X, y, paired=paired)
+    assert np.flatnonzero(np.isnan(display.half_width)).tolist() == [2, 3, 10, 11]
+    expected = second[12:, 7].mean() - first[12 * paired :, 7].mean()
+    assert display.difference[7] == pytest.approx(expected)
+
+
+def test_curves_on_grids_of_their_own_have_a_band(rng):
+    X = rng.normal(size=(20, 60))
+    X[np.arange(60) % 10 != np.arange(20)[:, None] // 2] = np.nan
+    display = CurvesDisplay.from_estimator(FunctionalEmbedding(), X, np.arange(20) % 2)
+    assert np.isfinite(display.half_width[5:-5]).all()

@@ -2,9 +2,7 @@
 
 import argparse
 import calendar
-import csv
 import datetime
-import fileinput
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -19,36 +17,58 @@ from sklearn_skd import (
 
 YEARS, DAYS = np.arange(1944, 2020), np.arange(1, 366)
 MONTHS = np.repeat(np.arange(1, 13), [calendar.monthrange(2001, m)[1] for m in range(1, 13)])
+TO_CELSIUS = {"tenths": lambda t: t / 10, "C": lambda t: t, "F": lambda t: (t - 32) / 1.8}
+# Generous limits in °C for Barcelona's maxima: of their median, which is near 20, and of any day.
+TYPICAL, POSSIBLE = (12, 28), (-15, 50)
 
 
-def read_days(path):
-    """Yield each day that has a sound measurement, and its maximum in °C."""
-    with fileinput.hook_compressed(path, "r", encoding="utf-8-sig") as file:
-        reader = csv.DictReader(file, restval="")
-        reader.fieldnames = [name.strip().upper() for name in reader.fieldnames or ()]
-        if not {"DATE", "TMAX"} <= set(reader.fieldnames):
-            raise ValueError("the first line must name the columns DATE and TMAX, between commas")
-        for row in reader:
-            date, value = row["DATE"].strip(), row["TMAX"].strip()
-            flagged = "".join(row.get("TMAX_ATTRIBUTES", "").split(",")[1:2]).strip()
-            if value.upper() in ("", "NA", "NAN", "-9999") or flagged:
-                continue
-            try:
-                day, tenths = datetime.date.fromisoformat(date), float(value)
-                if tenths % 1 or abs(tenths) > 700 or None in row:
-                    raise ValueError
-            except ValueError:
-                raise ValueError(
-                    f"line {reader.line_num} has DATE {date!r} and TMAX {value!r}. As in NOAA's "
-                    "file, write YYYY-MM-DD and whole tenths of °C, one field for each column"
-                ) from None
-            yield day, tenths / 10
+def read_days(path, unit):
+    """Return each day that has a sound measurement, with its maximum in °C."""
+    table = np.loadtxt(
+        path, object, comments=None, delimiter=",", quotechar='"', encoding="utf-8-sig", ndmin=2
+    )
+    names = [name.strip().upper() for name in table[:1].ravel()]
+    if not {"DATE", "TMAX"} <= set(names):
+        raise ValueError("the first line must name the columns DATE and TMAX, between commas")
+    days, values = [], []
+    for fields in table[1:]:
+        row = dict(zip(names, map(str.strip, fields), strict=True))
+        flagged = "".join(row.get("TMAX_ATTRIBUTES", "").split(",")[1:2]).strip()
+        if row["TMAX"].upper() in ("", "NA", "NAN", "-9999", "-9999.0") or flagged:
+            continue
+        try:
+            days.append(datetime.date.fromisoformat(row["DATE"]))
+            values.append(float(row["TMAX"]))
+        except ValueError:
+            raise ValueError(
+                f"a row has DATE {row['DATE']!r} and TMAX {row['TMAX']!r}. As in NOAA's file, "
+                "write YYYY-MM-DD and a plain number"
+            ) from None
+    if not days:
+        raise ValueError("no day has a value of TMAX")
+    return zip(days, in_celsius(days, np.array(values), unit), strict=True)
 
 
-def read_years(path):
+def in_celsius(days, values, unit):
+    """Convert the values, and refuse those that Barcelona cannot have had."""
+    median = np.median(values)
+    fitting = [name for name, to in TO_CELSIUS.items() if TYPICAL[0] <= to(median) <= TYPICAL[1]]
+    if unit not in fitting:
+        raise ValueError(
+            f"with --unit {unit}, a typical day's maximum is {TO_CELSIUS[unit](median):.1f} °C, "
+            f"which is implausible. Try --unit {' or '.join(fitting or TO_CELSIUS)}"
+        )
+    degrees = TO_CELSIUS[unit](values)
+    for day, value in zip(days, degrees, strict=True):
+        if not POSSIBLE[0] <= value <= POSSIBLE[1]:
+            raise ValueError(f"{day} has an implausible {value:.1f} °C. Correct it, or empty it")
+    return degrees
+
+
+def read_years(path, unit="tenths"):
     """Return the years that are at least half observed, and their curves of 365 days."""
     curves = np.full((len(YEARS), len(DAYS)), np.nan)
-    for day, degrees in read_days(path):
+    for day, degrees in read_days(path, unit):
         if YEARS[0] <= day.year <= YEARS[-1] and (day.month, day.day) != (2, 29):
             place = day.year - YEARS[0], day.replace(year=2001).timetuple().tm_yday - 1
             if not np.isnan(curves[place]) and curves[place] != degrees:
@@ -57,7 +77,8 @@ def read_years(path):
     kept = np.isnan(curves).mean(axis=1) < 0.5
     if min(np.bincount(YEARS[kept] >= 1982, minlength=2)) < 4:
         raise ValueError("each period, 1944-1981 and 1982-2019, needs at least 4 observed years")
-    return YEARS[kept], FunctionalEmbedding(DAYS).fit(curves[kept]).curves(curves[kept])[..., 0]
+    embedding = FunctionalEmbedding(DAYS, fill="interpolate")
+    return YEARS[kept], embedding.fit(curves[kept]).curves(curves[kept])[..., 0]
 
 
 def report(earlier, later):
@@ -99,11 +120,14 @@ def draw(years, curves, path):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", help="NOAA's daily summaries for SP000008181, as .csv or .csv.gz")
+    parser.add_argument(
+        "--unit", choices=TO_CELSIUS, default="tenths", help="of TMAX (default: tenths of °C)"
+    )
     parser.add_argument("--plot", metavar="PNG", help="save a picture (needs matplotlib)")
     arguments = parser.parse_args()
     try:
-        years, curves = read_years(arguments.file)
-    except (OSError, EOFError, ValueError, csv.Error) as error:
+        years, curves = read_years(arguments.file, arguments.unit)
+    except (OSError, EOFError, ValueError) as error:
         parser.exit(1, f"Cannot read {arguments.file} as a UTF-8 CSV file of NOAA's: {error}.\n")
     report(curves[years < 1982], curves[years >= 1982])
     if arguments.plot:

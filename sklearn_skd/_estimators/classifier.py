@@ -21,13 +21,15 @@ from sklearn_skd._estimators.study import Labelled, Shared
 from sklearn_skd._estimators.validation import check_labels
 from sklearn_skd._typing import Floats
 
+_DESIGN = dict.fromkeys(("strata", "clusters", "covariates", "serial"), True)
+
 
 class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
     """A fitted test that can score new rows for each group."""
 
     __metadata_request__fit: ClassVar = {"strata": True, "clusters": True}
     # Pipeline.score always routes sample_weight, if only as None.
-    __metadata_request__score: ClassVar = {"strata": True, "clusters": True, "sample_weight": None}
+    __metadata_request__score: ClassVar = _DESIGN | {"sample_weight": None}
 
     @property
     def pvalue_(self) -> float:
@@ -37,7 +39,11 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self, "statistic_")
         self._caller.check()
-        return float(self._caller.adjust(self._null.pvalue))
+        return float(self._caller.adjust(self._pvalue))
+
+    @pvalue_.setter
+    def pvalue_(self, value: float) -> None:
+        self._pvalue = value
 
     def _check_params(self) -> None:
         """Check the parameters that do not depend on the data."""
@@ -84,6 +90,8 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
         y: ArrayLike,
         strata: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+        serial: bool = False,
     ) -> float:
         """Measure the evidence for a difference on rows that the test has not seen.
 
@@ -93,6 +101,10 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
         strata, clusters : array-like of shape (n_samples,), default=None
             As in ``fit``.
+        covariates : array-like of shape (n_samples, n_covariates), default=None
+            Likewise.
+        serial : bool, default=False
+            Likewise.
 
         Returns
         -------
@@ -101,9 +113,9 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
             It is about standard normal if the groups do not differ. It is not an accuracy.
         """
         check_is_fitted(self, "statistic_")
-        statistic, layout = own_score(
-            self._group_scores(X), self.classes_, y, None, self.seed_, strata, clusters
-        )
+        design = declared(strata=strata, clusters=clusters, covariates=covariates, serial=serial)
+        scores = self._group_scores(X)
+        statistic, layout = own_score(scores, self.classes_, y, None, self.seed_, **design)
         return float(statistic.kernel_values(Labels(layout.labels[None]), float)[0, 0])
 
     def __sklearn_tags__(self) -> Tags:
@@ -120,12 +132,18 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
         self.group_sizes_ = np.bincount(rows.labels)
         self.n_samples_used_ = n_used
         self.seed_ = seed
+        self.pvalue_ = null.pvalue
         self._caller = find_caller(self)
         self.n_candidates_, self.pvalue_note_ = self._caller.n_candidates, self._caller.note
         self.statistic_ = null.observed
         self.null_distribution_ = null.values
         self.n_permutations_ = len(null.values)
         self._null, self._design = null, rows.describe()
+
+
+def declared(**design: Any) -> dict[str, Any]:
+    """Return the keywords of a design that are not at their defaults."""
+    return {name: v for name, v in design.items() if v is not None and v is not False}
 
 
 def own_score(
@@ -136,13 +154,14 @@ def own_score(
     seed: int,
     strata: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
+    **design: Any,
 ) -> tuple[OwnScore, Layout]:
     """Return the statistic that sums each unit's score for its own group, and those units."""
     present, labels = check_labels(y, len(scores), few_rows=True)
     known = {label: index for index, label in enumerate(classes)}
     if unseen := [label for label in present.tolist() if label not in known]:
         raise ValueError(f"y holds {unseen}, which fit did not see. It saw {classes.tolist()}.")
-    rows = Labelled.of(present, labels, strata, clusters)
+    rows = Labelled.of(present, labels, strata, clusters, **design)
     scores = scores[:, [known[label] for label in present]]
     scores = scores - scores.mean(axis=1, keepdims=True)
     layout = arrange(

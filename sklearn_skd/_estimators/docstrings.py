@@ -27,7 +27,12 @@ verbose : int, default=0
 
 TEST_ATTRIBUTES = """\
 pvalue_ : float
-    In (0, 1].
+    In (0, 1]. After one of scikit-learn's searches it is multiplied by ``n_candidates_``.
+    Behind a step of a ``Pipeline`` that used the labels, reading it raises.
+n_candidates_ : int
+    Among how many candidates a search chose this test; 1 without a search.
+pvalue_note_ : str or None
+    What was done to the p-value on that account, or why there is none.
 distance_ : float
     The effect size: the largest bias-corrected kernel distance, over kernels and pairs
     of groups. With strata it compares rows within strata.

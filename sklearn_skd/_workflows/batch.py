@@ -114,6 +114,12 @@ def _solve(
         )
         X, y, strata, clusters = split_design(X, y, strata, clusters, design[2])
         X = pool([X], raw=wants_raw(estimator))
-        return fit_test(seeded_clone(estimator, seed), X, y, strata, clusters, Shared(cap))
+        return fit_test(
+            seeded_clone(estimator, seed),
+            X,
+            y,
+            {"strata": strata, "clusters": clusters},
+            Shared(cap),
+        )
 
     return outcomes.attempt(name, fit)[0]

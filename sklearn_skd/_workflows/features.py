@@ -181,7 +181,9 @@ def _solve(
         X = X.toarray() if issparse(X) and X.shape[1] == 1 else X
         test = seeded_clone(estimator, final_step(estimator).random_state)
         own = replace(shared, names=names if test is final_step(test) else None)
-        return fit_test(test, X, rows.labels, rows.strata, rows.clusters, own)
+        return fit_test(
+            test, X, rows.labels, {"strata": rows.strata, "clusters": rows.clusters}, own
+        )
 
     results = []
     for name, block in blocks.items():

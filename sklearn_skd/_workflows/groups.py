@@ -98,7 +98,10 @@ def compare_groups(
                 seeded_clone(estimator, task_seed(seed, index)),
                 part,
                 labels[rows] == b,
-                *(None if values is None else values[rows] for values in design),
+                {
+                    name: None if values is None else values[rows]
+                    for name, values in zip(("strata", "clusters"), design, strict=True)
+                },
                 Shared(cap, squared=known[a]),
             )
 

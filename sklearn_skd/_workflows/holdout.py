@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn import get_config
-from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -20,14 +20,14 @@ from sklearn_skd._engine.design import Design, cross_table
 from sklearn_skd._engine.pvalues import Budget
 from sklearn_skd._engine.resampling import resample
 from sklearn_skd._engine.seeds import SPLIT, stream
-from sklearn_skd._estimators.classifier import own_score
+from sklearn_skd._estimators.classifier import declared, own_score
 from sklearn_skd._estimators.study import Labelled, warn_if_coarse
 from sklearn_skd._estimators.validation import check_labels
 from sklearn_skd._parameters import check_count, check_share
-from sklearn_skd._steps import seed_unseeded
+from sklearn_skd._steps import check_not_frozen, clone_step, parts
 from sklearn_skd._typing import Floats, Ints, Seed
 from sklearn_skd._workflows.meta import Wrapper
-from sklearn_skd._workflows.pipelines import root_seed
+from sklearn_skd._workflows.pipelines import final_step, root_seed
 
 
 class HoldoutTwoSampleTest(Wrapper):
@@ -92,6 +92,8 @@ class HoldoutTwoSampleTest(Wrapper):
         y: ArrayLike,
         strata: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+        serial: bool = False,
     ) -> Self:
         """Fit the model on one part, and test on the other.
 
@@ -101,6 +103,10 @@ class HoldoutTwoSampleTest(Wrapper):
         y : array-like of shape (n_samples,)
         strata, clusters : array-like of shape (n_samples,), default=None
             As in :meth:`SupKernelTwoSampleTest.fit`.
+        covariates : array-like of shape (n_samples, n_covariates), default=None
+            Likewise.
+        serial : bool, default=False
+            Likewise. Each group's later rows are the ones held out.
 
         Returns
         -------
@@ -108,23 +114,34 @@ class HoldoutTwoSampleTest(Wrapper):
         """
         self._check_params()
         budget = Budget.of(self.n_permutations, self._take_shared().cap)
+        check_not_frozen(self.estimator)
         X = _indexable(X)
         if not count_rows(X):
             raise ValueError("X is empty. A test needs rows from two or more groups.")
         rows = Labelled.of(*check_labels(y, count_rows(X)), strata, clusters)
         seed = root_seed(self.estimator, self.random_state)
-        held = _hold_out(rows, self.test_size, stream(seed, SPLIT))
+        held = _hold_out(rows, self.test_size, stream(seed, SPLIT), serial)
         self._train, self.test_indices_ = np.flatnonzero(~held), np.flatnonzero(held)
         self._note_features(X, reset=True)
         self.classes_, y = rows.classes, rows.classes[rows.labels]
 
         def design(part: Ints) -> dict[str, Any]:
-            columns = {"strata": rows.strata, "clusters": rows.clusters}
-            return {name: codes[part] for name, codes in columns.items() if codes is not None}
+            columns = declared(strata=rows.strata, clusters=rows.clusters, covariates=covariates)
+            taken = {name: take_rows(_indexable(v), part) for name, v in columns.items()}
+            return taken | declared(serial=serial)
 
-        model = seed_unseeded(clone(self.estimator), seed)
+        model = clone_step(self.estimator, seed)
+        for step in filter(_scores_pairs, parts(model)):
+            if not isinstance(step, FrozenEstimator):
+                step.set_params(decision_function_shape="ovr")
+        # Classifiers refuse labels such as doses of 0.5 or dates, so those go by their codes.
+        kind = self.classes_.dtype.kind
+        plain = kind in "biuSU" or all(isinstance(name, str) for name in self.classes_)
+        whole = kind == "f" and not (self.classes_ % 1).any()
+        self._targets = self.classes_ if plain or whole else np.arange(len(self.classes_))
+        targets = self._targets[rows.labels[self._train]]
         train = self._against_training(take_rows(X, self._train))
-        self.estimator_ = model.fit(train, y[self._train], **_routed(model, design(self._train)))
+        self.estimator_ = model.fit(train, targets, **_routed(model, design(self._train)))
         part = self.test_indices_
         scores = self._model_scores(take_rows(X, part))
         statistic, layout = own_score(scores, self.classes_, y[part], "auto", seed, **design(part))
@@ -148,15 +165,31 @@ class HoldoutTwoSampleTest(Wrapper):
 
     def _model_scores(self, X: Any) -> Floats:
         model, X = self.estimator_, self._against_training(X)
-        if hasattr(model, "decision_function"):
+        chosen = final_step(model)
+        while hasattr(chosen, "best_estimator_"):
+            chosen = final_step(chosen.best_estimator_)
+        by_pairs = _scores_pairs(chosen) and len(self.classes_) > 2
+        if hasattr(model, "decision_function") and not by_pairs:
             scores = np.asarray(model.decision_function(X), dtype=float)
         elif hasattr(model, "predict_proba"):
             scores = np.asarray(model.predict_proba(X), dtype=float)
         else:
-            scores = (model.predict(X)[:, None] == self.classes_).astype(float)
+            return (model.predict(X)[:, None] == self._targets).astype(float)
         if not np.isfinite(scores).all():
             raise ValueError(f"{model!r} gives scores that are NaN or infinite. Regularise it.")
-        return np.column_stack([-scores / 2, scores / 2]) if scores.ndim == 1 else scores
+        scores = np.column_stack([-scores / 2, scores / 2]) if scores.ndim == 1 else scores
+        known = list(getattr(model, "classes_", self._targets))
+        if set(known) != set(self._targets) or scores.shape[1] != len(known):
+            raise ValueError(
+                f"{model!r} must give one score for each of the groups {self.classes_.tolist()}; "
+                f"it gives {scores.shape[1]}, and knows {np.asarray(known).tolist()}."
+            )
+        return scores[:, [known.index(target) for target in self._targets]]
+
+
+def _scores_pairs(model: Any) -> bool:
+    """Whether a model's decision function has a column for each pair of groups, as SVC's can."""
+    return getattr(model, "decision_function_shape", None) == "ovo"
 
 
 def _indexable(X: Any) -> Any:
@@ -176,7 +209,9 @@ def _routed(model: Any, design: dict[str, Any]) -> dict[str, Any]:
     return {prefix + name: v for name, v in design.items() if has_fit_parameter(model, name)}
 
 
-def _hold_out(rows: Labelled, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+def _hold_out(
+    rows: Labelled, share: float, rng: np.random.Generator, serial: bool
+) -> NDArray[np.bool_]:
     """Choose the held-out rows: that share of each group, in whole clusters and matched sets."""
     n_rows, n_groups = len(rows.labels), len(rows.classes)
     atoms = np.arange(n_rows) if rows.clusters is None else rows.clusters
@@ -192,6 +227,10 @@ def _hold_out(rows: Labelled, share: float, rng: np.random.Generator) -> NDArray
     order = np.lexsort((rng.permutation(len(first)), cells[first]))
     held = np.empty(len(first), bool)
     held[order] = np.diff(np.floor(np.arange(len(first) + 1) * share + 0.5)) > 0
+    if serial:
+        # Rows drawn at random would have their neighbours in the other part. Take the last ones.
+        in_time = np.lexsort((first, cells[first]))
+        held[in_time] = held[np.lexsort((held, cells[first]))]
     held = held[atoms]
     if not cross_table(held.astype(np.intp), rows.labels, n_groups).all() or not held.any():
         raise ValueError(

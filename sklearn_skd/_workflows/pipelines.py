@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from sklearn_skd._engine.seeds import draw_seed
-from sklearn_skd._estimators.classifier import TwoSampleClassifier
+from sklearn_skd._estimators.classifier import TwoSampleClassifier, declared
 from sklearn_skd._estimators.study import Shared, Study
 from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
 from sklearn_skd._steps import fit_blind, seed_unseeded
@@ -58,16 +58,19 @@ def fit_transformers(estimator: Any, X: Any) -> Any:
     return X
 
 
-def fit_test(test: Any, X: Any, y: Any, strata: Any, clusters: Any, shared: Shared) -> Any:
-    """Fit a test, or a pipeline that ends in one, in place. Return the test."""
+def fit_test(test: Any, X: Any, y: Any, design: dict[str, Any], shared: Shared) -> Any:
+    """Fit a test, or a pipeline that ends in one, in place. Return the test.
+
+    The design holds keywords of ``fit``: strata, clusters, covariates and serial.
+    """
     X, test = fit_transformers(test, X), final_step(test)
     test._shared = shared
-    design = {"strata": strata, "clusters": clusters}
-    return test.fit(X, y, **{name: value for name, value in design.items() if value is not None})
+    return test.fit(X, y, **declared(**design))
 
 
-def plan_study(estimator: Any, X: Any, y: Any, strata: Any, clusters: Any) -> Study:
+def plan_study(estimator: Any, X: Any, y: Any, design: dict[str, Any]) -> Study:
     """Return the units and relabellings that a test would use, for several fits to share."""
     estimator = clone(estimator)
     X, test = fit_transformers(estimator, X), final_step(estimator)
-    return test._plan(test._validate(X, reset=True), y, strata, clusters)
+    design = {"strata": None, "clusters": None} | declared(**design)
+    return test._plan(test._validate(X, reset=True), y, **design)

@@ -79,7 +79,7 @@ def two_sample_test(
         strata, clusters = pair_up(y, strata, clusters)
     X = pool(samples, raw=wants_raw(estimator))
     estimator = seeded_clone(estimator, root_seed(estimator, random_state))
-    test = fit_test(estimator, X, y, strata, clusters, Shared())
+    test = fit_test(estimator, X, y, {"strata": strata, "clusters": clusters}, Shared())
     distance = getattr(test, "distance_", math.nan)
     return TwoSampleResult(test.pvalue_, test.statistic_, distance, estimator)
 

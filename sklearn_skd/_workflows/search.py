@@ -58,6 +58,10 @@ class GridSearchTwoSampleTest(Wrapper):
         Minus the best candidate's permutation rank, plus a fraction that breaks ties.
     distance_ : float
         The best candidate's.
+    best_kernel_ : Kernel
+        The best candidate's.
+    is_characteristic_ : bool or None
+        Whether some candidate can see every kind of change. None if that is not known.
     best_params_ : dict
     best_index_ : int
     best_estimator_ : estimator
@@ -102,6 +106,8 @@ class GridSearchTwoSampleTest(Wrapper):
         y: ArrayLike,
         strata: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+        serial: bool = False,
     ) -> Self:
         """Test whether the groups differ, by any of the candidates.
 
@@ -111,6 +117,10 @@ class GridSearchTwoSampleTest(Wrapper):
         y : array-like of shape (n_samples,)
         strata, clusters : array-like of shape (n_samples,), default=None
             As in :meth:`SupKernelTwoSampleTest.fit`.
+        covariates : array-like of shape (n_samples, n_covariates), default=None
+            Likewise.
+        serial : bool, default=False
+            Likewise.
 
         Returns
         -------
@@ -121,7 +131,13 @@ class GridSearchTwoSampleTest(Wrapper):
         grid = list(ParameterGrid(self.param_grid))
         seed = root_seed(check_test(self.estimator), self.random_state)
         candidates = self._candidates(grid, seed, cap)
-        study = plan_study(candidates[0], X, y, strata, clusters)
+        design = {
+            "strata": strata,
+            "clusters": clusters,
+            "covariates": covariates,
+            "serial": serial,
+        }
+        study = plan_study(candidates[0], X, y, design)
         self._note_features(X, reset=True)
 
         fit, tasks = partial(_fit, X, y, study), zip(candidates)
@@ -131,14 +147,16 @@ class GridSearchTwoSampleTest(Wrapper):
         self._record(study.rows, seed, null, tests[0].n_samples_used_)
         self.best_index_ = int(standings.argmax())
         self.best_params_, self.best_estimator_ = grid[self.best_index_], fitted[self.best_index_]
-        self.distance_ = tests[self.best_index_].distance_
+        best = tests[self.best_index_]
+        self.distance_, self.best_kernel_ = best.distance_, best.best_kernel_
+        answers = {test.is_characteristic_ for test in tests}
+        self.is_characteristic_ = True if True in answers else None if None in answers else False
         self.results_ = {
             "params": grid,
-            **{
-                name: np.array([getattr(test, f"{name}_") for test in tests])
-                for name in ("statistic", "distance", "pvalue")
-            },
-            "pvalue_adjusted": null.tail(standings),
+            "statistic": np.array([test.statistic_ for test in tests]),
+            "distance": np.array([test.distance_ for test in tests]),
+            "pvalue": self._caller.adjust(np.array([test._null.pvalue for test in tests])),
+            "pvalue_adjusted": self._caller.adjust(null.tail(standings)),
         }
         return self
 
@@ -176,5 +194,5 @@ class GridSearchTwoSampleTest(Wrapper):
 
 
 def _fit(X: Any, y: Any, study: Study, candidate: Any) -> Any:
-    fit_test(candidate, X, y, None, None, Shared(study=study))
+    fit_test(candidate, X, y, {}, Shared(study=study))
     return candidate

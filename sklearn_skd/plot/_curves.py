@@ -13,13 +13,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from sklearn_skd._data.pooling import split_design
-from sklearn_skd._engine.centring import averager
 from sklearn_skd._estimators.study import Labelled
 from sklearn_skd._estimators.validation import check_labels
-from sklearn_skd._inference.bands import half_width
+from sklearn_skd._inference.bands import half_width, observed_mean
 from sklearn_skd._inference.intervals import MIN_UNITS
 from sklearn_skd._parameters import check_share
-from sklearn_skd._typing import Floats
+from sklearn_skd._typing import Floats, Ints
 from sklearn_skd.plot._display import BLUE, GREY, PLAIN, RED, Display, legend, unwrap
 from sklearn_skd.preprocessing import FunctionalEmbedding
 
@@ -29,7 +28,9 @@ _MAX_CURVES = 200
 class CurvesDisplay(Display):
     """Two groups of curves, and their mean difference within a simultaneous band.
 
-    The means differ wherever the band excludes 0. It covers all the points at once.
+    The means differ wherever the band excludes 0. It covers all the points at once. Gaps are
+    not filled: each point uses the curves observed there, and has no band (NaN) unless each
+    group has at least 4.
 
     Parameters
     ----------
@@ -85,8 +86,8 @@ class CurvesDisplay(Display):
         Parameters
         ----------
         estimator : FunctionalEmbedding, Pipeline, TwoSampleResult or test
-            An embedding that comes first gives the grid, fills the gaps and takes the
-            derivative. Without one, the points are spread evenly over [0, 1].
+            An embedding that comes first gives the grid and takes the derivative.
+            Without one, the points are spread evenly over [0, 1].
         X : array-like, data frame or FDataGrid
             The pooled curves.
         y : str or array-like of shape (n_curves,)
@@ -113,14 +114,13 @@ class CurvesDisplay(Display):
         embedding = (
             clone(first) if isinstance(first, FunctionalEmbedding) else FunctionalEmbedding()
         )
-        curves = embedding.fit(X).curves(X)
+        curves = embedding.set_params(fill="interpolate").fit(X).curves(X, filled=False)
         if component not in range(curves.shape[2]):
             raise ValueError(f"component must be below {curves.shape[2]}; got {component!r}.")
         rows = Labelled.of(*check_labels(y, len(curves)), strata, clusters)
         units = np.arange(len(curves)) if rows.clusters is None else rows.clusters
         samples = [
-            averager(np.unique(units[member], return_inverse=True)[1])
-            @ curves[member, :, component]
+            _unit_means(curves[member, :, component], units[member])
             for member in rows.labels == np.arange(len(rows.classes))[:, None]
         ]
         if len(samples) != 2 or min(map(len, samples)) < MIN_UNITS:
@@ -128,11 +128,15 @@ class CurvesDisplay(Display):
                 f"The band needs two groups of at least {MIN_UNITS} curves or clusters; got "
                 f"groups of {list(map(len, samples))}. Draw two groups at a time."
             )
+        compared = [samples[1] - samples[0]] if paired else samples
+        means = [observed_mean(sample) for sample in compared]
+        reach = half_width(compared, confidence_level)
+        difference = means[0] if paired else means[1] - means[0]
         return cls(
             embedding.grid_points_,
             dict(zip(rows.classes.tolist(), samples, strict=True)),
-            samples[1].mean(axis=0) - samples[0].mean(axis=0),
-            half_width([samples[1] - samples[0]] if paired else samples, confidence_level),
+            np.where(np.isnan(reach), np.nan, difference),
+            reach,
             confidence_level=confidence_level,
             xlabel=xlabel,
             ylabel=ylabel,
@@ -149,7 +153,7 @@ class CurvesDisplay(Display):
             some = curves[:: len(curves) // _MAX_CURVES + 1]
             lines = [np.column_stack([grid, curve]) for curve in some]
             left.add_collection(LineCollection(lines, color=colour, alpha=0.15, linewidth=0.6))
-            (mean,) = left.plot(grid, curves.mean(axis=0), dashes, color=colour, lw=2, zorder=3)
+            (mean,) = left.plot(grid, observed_mean(curves), dashes, color=colour, lw=2, zorder=3)
             entries.append((mean, name))
         legend(left, entries)
         low, high = self.difference - self.half_width, self.difference + self.half_width
@@ -160,5 +164,16 @@ class CurvesDisplay(Display):
         legend(right, [(line, "Mean of {1} less mean of {0}".format(*self.groups)), (band, title)])
         left.set_ylabel(self.ylabel, **PLAIN)
         right.set_ylabel("Difference")
+        right.update_datalim([(grid[0], 0), (grid[-1], 0)])  # show where there is no band, too
+        right.autoscale_view()
         for ax in axes:
             ax.set_xlabel(self.xlabel, **PLAIN)
+
+
+def _unit_means(curves: Floats, units: Ints) -> Floats:
+    """Average each cluster's curves, at each point over those that were observed there."""
+    names, codes = np.unique(units, return_inverse=True)
+    sums, counts = np.zeros((2, len(names), curves.shape[1]))
+    np.add.at(sums, codes, np.nan_to_num(curves))
+    np.add.at(counts, codes, ~np.isnan(curves))
+    return sums / np.where(counts, counts, np.nan)

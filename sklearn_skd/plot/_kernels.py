@@ -58,9 +58,11 @@ class KernelsDisplay(Display):
         chosen = final_step(getattr(test, "best_estimator_", test))
         if not hasattr(chosen, "kernel_results_"):
             raise ValueError(f"{type(test).__name__} has no kernels to draw. Pass a kernel test.")
+        test._caller.check()
         threshold = None
-        if chosen is test and test.n_permutations_ >= 19:
-            threshold = float(np.quantile(test.null_distribution_, 0.95, method="higher"))
+        if chosen is test and test.n_permutations_ + 1 >= 20 * test.n_candidates_:
+            level = 1 - 0.05 / test.n_candidates_
+            threshold = float(np.quantile(test.null_distribution_, level, method="higher"))
         return cls(chosen.kernel_results_, threshold).plot(ax)
 
     def _n_panels(self) -> int:

@@ -8,14 +8,17 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import TargetEncoder
+from sklearn.svm import SVC
 
 from sklearn_skd import (
     EnergyTwoSampleTest,
     GridSearchTwoSampleTest,
     HoldoutTwoSampleTest,
     SupKernelTwoSampleTest,
+    batch_test,
     two_sample_test,
 )
 
@@ -111,3 +114,43 @@ def test_level_with_clusters(test):
         return rng.normal(size=(2, 16, 5))[:, members] + 0.3 * rng.normal(size=(2, 48, 5))
 
     reference.assert_level(reference.simulate(sampler, 200, test, clusters=[members, members + 16]))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(TargetEncoder(), RidgeClassifier()),
+        GridSearchCV(RidgeClassifier(), {"alpha": [1, 9, 99]}, cv=KFold(2, shuffle=True)),
+        GridSearchCV(Pipeline([("last", SVC())]), {"last": [RandomForestClassifier(2)]}, cv=2),
+    ],
+)
+def test_one_seed_gives_one_holdout(rng, model):
+    X, y = rng.integers(8, size=(80, 4)), np.arange(80) % 2
+    state = np.random.get_state()  # noqa: NPY002
+    holdout = HoldoutTwoSampleTest(model, n_permutations=99, random_state=0)
+    assert holdout.fit(X, y).statistic_ == holdout.fit(X, y).statistic_
+    np.testing.assert_equal(np.random.get_state(), state)  # noqa: NPY002
+
+
+@pytest.mark.parametrize("n_groups", [3, 4])
+@pytest.mark.parametrize(
+    "model",
+    [SVC(decision_function_shape="ovo"), GridSearchCV(SVC(), {"decision_function_shape": ["ovo"]})],
+)
+def test_holdout_of_a_model_that_scores_pairs(rng, model, n_groups):
+    y = np.arange(120) % n_groups
+    X = rng.normal(size=(120, 2)) + 3 * y[:, None]
+    holdout = HoldoutTwoSampleTest(model, n_permutations=999, random_state=0).fit(X, y)
+    assert holdout.pvalue_ == 0.001
+    assert (holdout.predict(X) == y).mean() > 0.8
+
+
+def test_a_search_keeps_the_caution_and_the_kernel(rng):
+    samples = rng.normal(size=(2, 20, 3))
+    search = GridSearchTwoSampleTest(QUICK, {"kernel": ["linear", "rank"]})
+    result = two_sample_test(*samples, estimator=search, random_state=0)
+    assert "caution" in str(result)
+    table = batch_test([reference.pooled(*samples)], estimator=search, random_state=0)
+    assert "location" in table["looks_at"][0]
+    search.set_params(param_grid={"kernel": ["linear", "rbf"]})
+    assert "caution" not in str(two_sample_test(*samples, estimator=search))

@@ -1,0 +1,158 @@
+"""Filling the gaps in curves, so that a filled curve has the law of an observed one.
+
+A straight line through a gap is smoother than the data, so a test tells a group with many gaps
+from one with few. Here a gap is predicted from the rest of its curve by ridge regression over
+all the curves, and another curve's leave-one-out error on the same points is added. The
+regression needs complete curves, so the two steps alternate, as in chained imputation.
+"""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sklearn_skd._typing import Floats, Ints
+
+_MIN_CURVES = 10  # fewer cannot support a regression
+_MIN_WITH_GAPS = 3  # one or two filled curves cannot set a group apart
+_SWEEPS = 8  # of regression and filling; each shrinks what is left of the straight lines
+_DONORS = 8  # of this many random curves, the best observed one lends its error
+_TRIAL_GAPS = 12  # the penalty is chosen on this many curves' gaps
+_PENALTIES = np.logspace(-5, 1, 7)  # in units of a point's mean sum of squares
+_USUAL_STEP = 1.5  # times a curve's median step: one missed visit makes 2, and is a gap
+
+
+def interpolate(curves: Floats, grid: Floats) -> Floats:
+    """Return the curves with straight lines through their gaps, and their ends repeated."""
+    filled, gaps = curves.copy(), np.isnan(curves)
+    for row in np.flatnonzero(gaps.any(axis=1)):
+        filled[row] = np.interp(grid, grid[~gaps[row]], curves[row, ~gaps[row]])
+    return filled
+
+
+def near_observations(curves: Floats, grid: Floats) -> NDArray[np.bool_]:
+    """Mark each curve's observed points, and those within a step of its own usual length."""
+    near = ~np.isnan(curves)
+    for row in np.flatnonzero(~near.all(axis=1) & (near.sum(axis=1) > 2)):
+        seen = np.flatnonzero(near[row])
+        lengths, counts = np.diff(grid[seen]), np.diff(seen)
+        usual = lengths <= _USUAL_STEP * np.median(lengths)
+        near[row, seen[0] : seen[-1]] |= np.repeat(usual, counts)
+    return near
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The ridge regression of any points of a curve on all its other points.
+
+    With the centred curves in the rows of C, let P be the inverse of I + C'C / penalty. The
+    error in predicting the points m of a curve x is inv(P[m, m]) @ (P @ x)[m]. P is kept as
+    I - factor @ factor.T, which is no larger than the data.
+    """
+
+    mean: Floats
+    factor: Floats  #: (points, rank)
+    projected: Floats  #: P @ x for each fitted curve, as (curves, points)
+    leverage: Floats  #: of each fitted curve, with all the points as predictors
+    penalty: float
+
+    @classmethod
+    def for_each_penalty(cls, curves: Floats, penalties: Floats) -> list[Regression]:
+        mean = curves.mean(axis=0)
+        left, singular, right = np.linalg.svd(curves - mean, full_matrices=False)
+        unit = (singular**2).sum() / curves.shape[1] or 1.0
+        regressions = []
+        for penalty in penalties * unit:
+            kept = singular**2 / (singular**2 + penalty)
+            projected = (left * singular * (1 - kept)) @ right
+            leverage = left**2 @ kept + 1 / len(curves)  # the mean is fitted too
+            regressions.append(cls(mean, right.T * kept**0.5, projected, leverage, penalty))
+        return regressions
+
+    def left_out_errors(self, rows: Ints, points: Ints) -> Floats:
+        """Return fitted curves' errors at these points, each as if the fit had not seen it."""
+        projected = self.projected[np.ix_(rows, points)]
+        errors = self._solve(points, projected)
+        # These points are not among the predictors, so their share of the leverage is taken off.
+        leverage = self.leverage[rows] - (projected * errors).sum(axis=1) / self.penalty
+        return errors / (1 - leverage[:, None])
+
+    def error(self, curve: Floats, points: Ints) -> Floats:
+        """Return a new curve's error at these points."""
+        centred = curve - self.mean
+        return self._solve(points, centred[points] - self.factor[points] @ (centred @ self.factor))
+
+    def _solve(self, points: Ints, values: Floats) -> Floats:
+        """Multiply rows by inv(P[points, points]), through the smaller of two systems."""
+        part = self.factor[points]
+        if len(points) <= part.shape[1]:
+            return np.linalg.solve(np.eye(len(points)) - part @ part.T, values.T).T
+        inner = np.eye(part.shape[1]) - part.T @ part  # Woodbury's identity
+        return values + (part @ np.linalg.solve(inner, (values @ part).T)).T
+
+
+@dataclass(frozen=True)
+class GapModel:
+    """Fills gaps. What a curve gets does not depend on the curves that come with it."""
+
+    grid: Floats
+    regression: Regression
+    gaps: NDArray[np.bool_]  #: of the fitted curves
+    fitted: dict[bytes, Floats]  #: the fitted curves that had gaps, filled
+
+    @classmethod
+    def fit(cls, curves: Floats, grid: Floats) -> GapModel | None:
+        """Fit on (curves, points), or return None if straight lines will have to do."""
+        if len(curves) < _MIN_CURVES or np.isnan(curves).any(axis=1).sum() < _MIN_WITH_GAPS:
+            return None
+        # In sorted order, and with a fixed seed, the result depends on the set of curves alone.
+        curves, rng = curves[np.lexsort(curves.T)], np.random.default_rng(0)
+        gaps, filled = np.isnan(curves), interpolate(curves, grid)
+        points = {row: np.flatnonzero(gaps[row]) for row in np.flatnonzero(gaps.any(axis=1))}
+        trial = [points[row] for row in rng.choice(list(points), _TRIAL_GAPS)]
+        for _ in range(_SWEEPS):
+            regression = _best_regression(filled, gaps, trial)
+            for row, missing in points.items():
+                rows = np.array([row, _donor(gaps, missing, rng, row)])
+                own, lent = regression.left_out_errors(rows, missing)
+                filled[row, missing] += lent - own
+        return cls(grid, regression, gaps, {_key(curves[row]): filled[row] for row in points})
+
+    def fill(self, curves: Floats) -> Floats:
+        filled = interpolate(curves, self.grid)
+        for row in np.flatnonzero(np.isnan(curves).any(axis=1)):
+            key, missing = _key(curves[row]), np.flatnonzero(np.isnan(curves[row]))
+            if key in self.fitted:  # the regression has seen it, and would predict it too well
+                filled[row] = self.fitted[key]
+                continue
+            donor = _donor(self.gaps, missing, np.random.default_rng(zlib.crc32(key)), None)
+            (lent,) = self.regression.left_out_errors(np.array([donor]), missing)
+            filled[row, missing] += lent - self.regression.error(filled[row], missing)
+        return filled
+
+
+def _best_regression(filled: Floats, gaps: NDArray[np.bool_], trial: list[Ints]) -> Regression:
+    """Choose the penalty that best predicts observed values, where other curves have gaps."""
+    rows = np.arange(len(filled))
+
+    def loss(regression: Regression) -> float:
+        return sum(
+            (regression.left_out_errors(rows, points)[~gaps[:, points]] ** 2).sum()
+            for points in trial
+        )
+
+    return min(Regression.for_each_penalty(filled, _PENALTIES), key=loss)
+
+
+def _donor(gaps: NDArray[np.bool_], points: Ints, rng: np.random.Generator, row: int | None) -> int:
+    """Draw a curve, other than ``row``, that was observed at most of these points."""
+    candidates = rng.integers(len(gaps), size=_DONORS)
+    unobserved = gaps[np.ix_(candidates, points)].mean(axis=1) + (candidates == row)
+    return int(candidates[unobserved.argmin()])
+
+
+def _key(curve: Floats) -> bytes:
+    return np.where(np.isnan(curve), np.inf, curve).tobytes()  # NaN has many bit patterns
