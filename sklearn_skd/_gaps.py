@@ -19,7 +19,7 @@ from sklearn_skd._typing import Floats, Ints
 _MIN_CURVES = 10  # fewer cannot support a regression
 _MIN_WITH_GAPS = 3  # one or two filled curves cannot set a group apart
 _SWEEPS = 8  # of regression and filling; each shrinks what is left of the straight lines
-_DONORS = 8  # of this many random curves, the best observed one lends its error
+_CANDIDATES, _DONORS = 32, 12  # of so many random curves, so many best observed may lend an error
 _TRIAL_GAPS = 12  # the penalty is chosen on this many curves' gaps
 _PENALTIES = np.logspace(-5, 1, 7)  # in units of a point's mean sum of squares
 _USUAL_STEP = 1.5  # times a curve's median step: one missed visit makes 2, and is a gap
@@ -100,8 +100,9 @@ class GapModel:
 
     grid: Floats
     regression: Regression
-    gaps: NDArray[np.bool_]  #: of the fitted curves
-    fitted: dict[bytes, Floats]  #: the fitted curves that had gaps, filled
+    filled: Floats  #: the fitted curves
+    gaps: NDArray[np.bool_]  #: where those had gaps
+    rows: dict[bytes, int]  #: which of them a curve with gaps is, if any
 
     @classmethod
     def fit(cls, curves: Floats, grid: Floats) -> GapModel | None:
@@ -111,24 +112,27 @@ class GapModel:
         # In sorted order, and with a fixed seed, the result depends on the set of curves alone.
         curves, rng = curves[np.lexsort(curves.T)], np.random.default_rng(0)
         gaps, filled = np.isnan(curves), interpolate(curves, grid)
-        points = {row: np.flatnonzero(gaps[row]) for row in np.flatnonzero(gaps.any(axis=1))}
+        points: dict[int, Ints] = {
+            row: np.flatnonzero(missing) for row, missing in enumerate(gaps) if missing.any()
+        }
         trial = [points[row] for row in rng.choice(list(points), _TRIAL_GAPS)]
         for _ in range(_SWEEPS):
             regression = _best_regression(filled, gaps, trial)
             for row, missing in points.items():
-                rows = np.array([row, _donor(gaps, missing, rng, row)])
+                rows = np.array([row, _donor(curves[row], filled, gaps, rng)])
                 own, lent = regression.left_out_errors(rows, missing)
                 filled[row, missing] += lent - own
-        return cls(grid, regression, gaps, {_key(curves[row]): filled[row] for row in points})
+        return cls(grid, regression, filled, gaps, {_key(curves[row]): row for row in points})
 
     def fill(self, curves: Floats) -> Floats:
         filled = interpolate(curves, self.grid)
         for row in np.flatnonzero(np.isnan(curves).any(axis=1)):
             key, missing = _key(curves[row]), np.flatnonzero(np.isnan(curves[row]))
-            if key in self.fitted:  # the regression has seen it, and would predict it too well
-                filled[row] = self.fitted[key]
+            if key in self.rows:  # the regression has seen it, and would predict it too well
+                filled[row] = self.filled[self.rows[key]]
                 continue
-            donor = _donor(self.gaps, missing, np.random.default_rng(zlib.crc32(key)), None)
+            rng = np.random.default_rng(zlib.crc32(key))
+            donor = _donor(curves[row], self.filled, self.gaps, rng)
             (lent,) = self.regression.left_out_errors(np.array([donor]), missing)
             filled[row, missing] += lent - self.regression.error(filled[row], missing)
         return filled
@@ -147,11 +151,16 @@ def _best_regression(filled: Floats, gaps: NDArray[np.bool_], trial: list[Ints])
     return min(Regression.for_each_penalty(filled, _PENALTIES), key=loss)
 
 
-def _donor(gaps: NDArray[np.bool_], points: Ints, rng: np.random.Generator, row: int | None) -> int:
-    """Draw a curve, other than ``row``, that was observed at most of these points."""
-    candidates = rng.integers(len(gaps), size=_DONORS)
-    unobserved = gaps[np.ix_(candidates, points)].mean(axis=1) + (candidates == row)
-    return int(candidates[unobserved.argmin()])
+def _donor(curve: Floats, filled: Floats, gaps: NDArray[np.bool_], rng: np.random.Generator) -> int:
+    """Draw a curve that was observed in this one's gaps, and resembles it elsewhere.
+
+    Resemblance matters where the size of the errors depends on the level, as in skewed data.
+    """
+    missing, candidates = np.isnan(curve), rng.integers(len(gaps), size=_CANDIDATES)
+    unobserved = gaps[np.ix_(candidates, missing)].mean(axis=1)
+    donors = candidates[np.argsort(unobserved, kind="stable")[:_DONORS]]
+    distances = ((filled[np.ix_(donors, ~missing)] - curve[~missing]) ** 2).sum(axis=1)
+    return int(donors[np.where(distances > 0, distances, np.inf).argmin()])  # 0 is the curve itself
 
 
 def _key(curve: Floats) -> bytes:
