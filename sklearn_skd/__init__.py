@@ -1,6 +1,7 @@
 """Do these samples come from the same distribution, and if not, how do they differ?"""
 
 from sklearn_skd import datasets, exceptions, kernels
+from sklearn_skd._data.encoder import TableEncoder
 from sklearn_skd._estimators.energy import EnergyTwoSampleTest
 from sklearn_skd._estimators.median import MedianKernelTwoSampleTest
 from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
@@ -29,6 +30,7 @@ __all__ = [
     "MarginTestResult",
     "MedianKernelTwoSampleTest",
     "SupKernelTwoSampleTest",
+    "TableEncoder",
     "TwoSampleResult",
     "__version__",
     "batch_test",

@@ -1,6 +1,6 @@
 """Warnings about a study that runs, but may not answer its question."""
 
-__all__ = ["DuplicateRowsWarning", "KernelScaleWarning", "ResolutionWarning"]
+__all__ = ["DuplicateRowsWarning", "KernelScaleWarning", "ResolutionWarning", "SkippedColumnsWarning"]
 
 
 class ResolutionWarning(UserWarning):
@@ -9,6 +9,10 @@ class ResolutionWarning(UserWarning):
 
 class DuplicateRowsWarning(UserWarning):
     """Copies of a row stay within one group, so the rows may not be independent."""
+
+
+class SkippedColumnsWarning(UserWarning):
+    """Columns of identifiers, dates or free text were left out of a comparison."""
 
 
 class KernelScaleWarning(UserWarning):

@@ -11,6 +11,15 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sklearn_skd._data.labels import check_labels, match_rows
+from sklearn_skd._data.rows import (
+    check_square,
+    check_values,
+    column_names,
+    complete_rows,
+    read_rows,
+    refuse_flat,
+)
 from sklearn_skd._engine.calibration import Calibrated
 from sklearn_skd._engine.design import pair_contrasts
 from sklearn_skd._engine.pvalues import Budget
@@ -102,11 +111,13 @@ class KernelTest(TwoSampleClassifier):
         self : object
         """
         shared = self._take_shared()
+        y, strata = match_rows(y, X, "y"), match_rows(strata, X, "strata")
+        clusters = match_rows(clusters, X, "clusters")
         X = self._validate(X, reset=True)
         families = self._families()
         study = shared.study.following(X) if shared.study else self._plan(X, y, strata, clusters)
         embedding = Embedding(X, families, study.layout, study.seed, shared.squared)
-        names = getattr(self, "feature_names_in_", shared.names)
+        names = column_names(self) if shared.names is None else shared.names
         self._test(embedding, study, Budget.of(self.n_permutations, shared.cap), names)
         return self
 
@@ -175,11 +186,10 @@ class KernelTest(TwoSampleClassifier):
         """Return X in float64. Several precomputed matrices are interleaved along each row."""
         if reset:
             self._check_params()
-            if validation.is_flat(X):
-                raise ValueError(
-                    "Expected a 2D array, but X is 1D. Reshape your data with X.reshape(-1, 1) "
-                    f"if it is one feature. {validation.TWO_SAMPLES}"
-                )
+        if not self._is_precomputed():
+            return read_rows(self, X, reset=reset).astype(np.float64, copy=False)
+        if reset:
+            refuse_flat(X)
         if np.ma.is_masked(X):
             raise ValueError("X has masked (missing) values. Fill them, or drop their rows.")
         precomputed = self._is_precomputed()
@@ -193,11 +203,11 @@ class KernelTest(TwoSampleClassifier):
             ensure_all_finite=not reset,  # scikit-learn's advice on NaN is not for a test
         )
         if reset:
-            validation.check_values(rows)
+            check_values(rows)
         if precomputed:
             stack = rows.reshape(*rows.shape[:2], -1)
             if reset:
-                validation.check_square(stack)
+                check_square(stack)
                 self._n_matrices = stack.shape[2]
             elif stack.shape[2] != self._n_matrices:
                 raise ValueError(
@@ -207,8 +217,11 @@ class KernelTest(TwoSampleClassifier):
         return as_matrix(rows)
 
     def _plan(self, X: Matrix, y: Any, strata: Any, clusters: Any) -> Study:
-        rows = Labelled.of(*validation.check_labels(y, X.shape[0]), strata, clusters)
-        return Study.plan(X, rows, self.approximation, self.method, draw_seed(self.random_state))
+        rows = Labelled.of(*check_labels(y, X.shape[0]), strata, clusters)
+        complete = complete_rows(getattr(self, "encoder_", None), X)
+        return Study.plan(
+            X, rows, self.approximation, self.method, draw_seed(self.random_state), complete
+        )
 
     def _test(self, embedding: Embedding, study: Study, budget: Budget, names: Any) -> None:
         """Resample the statistic, and set the fitted attributes."""

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_skd._data.labels import check_labels
 from sklearn_skd._engine.centring import averager
 from sklearn_skd._engine.design import Labels
 from sklearn_skd._engine.layout import Layout, arrange
@@ -18,7 +19,6 @@ from sklearn_skd._engine.pvalues import Null
 from sklearn_skd._engine.statistics import OwnScore
 from sklearn_skd._estimators.caller import find_caller
 from sklearn_skd._estimators.study import Labelled, Shared
-from sklearn_skd._estimators.validation import check_labels
 from sklearn_skd._typing import Floats
 
 _DESIGN = dict.fromkeys(("strata", "clusters", "covariates", "serial"), True)

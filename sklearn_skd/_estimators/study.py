@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp
 
+from sklearn_skd._data.labels import encode
 from sklearn_skd._engine.design import Design, cross_table
 from sklearn_skd._engine.layout import Layout, arrange
 from sklearn_skd._engine.order import canonical_order, run_starts
 from sklearn_skd._engine.pvalues import DEFAULT_CAP
-from sklearn_skd._estimators.validation import encode
 from sklearn_skd._inference.limit_law import LimitLaw
-from sklearn_skd._typing import Floats, Ints, Matrix
+from sklearn_skd._typing import Flags, Floats, Ints, Matrix
 from sklearn_skd._warnings import warn
 from sklearn_skd.exceptions import DuplicateRowsWarning, ResolutionWarning
 
@@ -85,7 +85,13 @@ class Study:
 
     @classmethod
     def plan(
-        cls, X: Matrix, rows: Labelled, approximation: str | None, method: str, seed: int
+        cls,
+        X: Matrix,
+        rows: Labelled,
+        approximation: str | None,
+        method: str,
+        seed: int,
+        complete: Flags | None = None,
     ) -> Study:
         order = canonical_order(X, rows.clusters, rows.strata)
         layout = arrange(order, rows.labels, rows.strata, rows.clusters, approximation, seed)
@@ -99,7 +105,9 @@ class Study:
         )
         warn_if_coarse(design, symmetric=True)
         if rows.clusters is None:
-            _warn_of_duplicates(X, order, rows.labels)
+            _warn_of_duplicates(
+                X, order if complete is None else order[complete[order]], rows.labels
+            )
         return cls(rows, layout, design, seed)
 
     def following(self, X: Matrix) -> Study:
@@ -133,7 +141,7 @@ def warn_if_coarse(design: Design, *, symmetric: bool) -> None:
 
 
 def _warn_of_duplicates(X: Matrix, order: Ints, labels: Ints) -> None:
-    starts = run_starts(X, order)
+    starts = run_starts(X, order) if len(order) else order
     # With a handful of distinct rows, the data are categories and copies are natural.
     if not 10 <= len(starts) < len(order):
         return

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_skd._data.pooling import pool, split_design
+from sklearn_skd._data.design import split_design
+from sklearn_skd._data.frames import count_rows
+from sklearn_skd._data.labels import read_groups
+from sklearn_skd._data.pooling import pool
 from sklearn_skd._engine.pvalues import cap_for
 from sklearn_skd._engine.seeds import task_seed
 from sklearn_skd._estimators.docstrings import fill
@@ -15,7 +18,7 @@ from sklearn_skd._estimators.study import Shared
 from sklearn_skd._typing import Seed
 from sklearn_skd._workflows import outcomes
 from sklearn_skd._workflows.pipelines import fit_test, seeded_clone
-from sklearn_skd._workflows.steps import wants_raw
+from sklearn_skd._workflows.steps import prepare_rows
 from sklearn_skd._workflows.tasks import run_tasks
 
 #: Of a stream's problems that reach their cap, this many are kept for a higher one.
@@ -28,6 +31,8 @@ def batch_test(
     *,
     strata: Any = None,
     clusters: Any = None,
+    covariates: Any = None,
+    serial: bool = False,
     correction: str | None = "fdr_bh",
     estimator: Any = None,
     paired: bool = False,
@@ -42,9 +47,11 @@ def batch_test(
     problems : iterable or mapping
         Each is ``(X, y)``, ``(X, y, strata)`` or ``(X, y, strata, clusters)``. An iterable
         is consumed lazily. A mapping's keys name the rows of the table.
-    strata, clusters : str, array-like or mapping, default=None
-        For problems that bring none: a column's name, one array for all, or arrays by
-        the problems' names or positions.
+    strata, clusters, covariates : str, list of str, array-like or mapping, default=None
+        For problems that bring none: columns' names, one array for all, or arrays by the
+        problems' names (a mapping) or positions (a list).
+    serial : bool, default=False
+        Whether each group's rows are in time order, so that neighbours may be alike.
     correction : {"fdr_bh", "fdr_by", "holm", None}, default="fdr_bh"
         Benjamini and Hochberg's, Benjamini and Yekutieli's, Holm's, or none.
     {parameters}
@@ -66,10 +73,12 @@ def batch_test(
     total = len(problems) if isinstance(problems, Sized) else None
     named = problems.items() if isinstance(problems, Mapping) else enumerate(problems)
     pending: dict[int, tuple[Any, ...]] = {}
+    common = {"strata": strata, "clusters": clusters, "covariates": covariates}
 
     def tasks() -> Iterator[tuple[Any, ...]]:
         for index, (name, problem) in enumerate(named):
-            design = _own(strata, name), _own(clusters, name), paired
+            design = {role: _own(value, name, role) for role, value in common.items()}
+            design |= {"serial": serial, "paired": paired}
             cap = cap_for(total or index + 1, correction)
             pending[index] = name, problem, design, estimator, task_seed(seed, index), cap
             yield pending[index]
@@ -90,36 +99,29 @@ def batch_test(
     return outcomes.tabulate(results, correction)
 
 
-def _own(design: Any, name: Hashable) -> Any:
-    """Return one problem's strata or clusters."""
+def _own(design: Any, name: Hashable, role: str) -> Any:
+    """Return one problem's strata, clusters or covariates."""
     nested = isinstance(design, list | tuple) and len(design) and np.ndim(design[0]) > 0
     if not (nested or isinstance(design, Mapping)):
         return design
     try:
         return design[name]
     except (KeyError, IndexError, TypeError):
-        raise ValueError(f"strata or clusters has no entry for the problem {name!r}.") from None
+        raise ValueError(f"{role} has no entry for the problem {name!r}.") from None
 
 
 def _solve(
-    name: Hashable, problem: Any, design: tuple[Any, Any, bool], estimator: Any, seed: int, cap: int
+    name: Hashable, problem: Any, design: dict[str, Any], estimator: Any, seed: int, cap: int
 ) -> outcomes.Outcome:
     def fit() -> Any:
         if not isinstance(problem, tuple | list) or not 2 <= len(problem) <= 4:
             raise ValueError("A problem is a tuple (X, y), which strata and clusters may follow.")
         X, y, *own = problem
-        strata, clusters = (
-            common if given is None else given
-            for given, common in zip([*own, None, None], design[:2], strict=False)
-        )
-        X, y, strata, clusters = split_design(X, y, strata, clusters, design[2])
-        X = pool([X], raw=wants_raw(estimator))
-        return fit_test(
-            seeded_clone(estimator, seed),
-            X,
-            y,
-            {"strata": strata, "clusters": clusters},
-            Shared(cap),
-        )
+        brought = zip(("strata", "clusters"), own, strict=False)
+        given = design | {role: value for role, value in brought if value is not None}
+        X, y, keywords = split_design(X, y, **given)
+        labels = read_groups(y, count_rows(X))[1]
+        X, _ = prepare_rows(estimator, pool([X]))
+        return fit_test(seeded_clone(estimator, seed), X, labels, keywords, Shared(cap))
 
     return outcomes.attempt(name, fit)[0]

@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 from sklearn.utils import get_tags
 
-from sklearn_skd._data.pooling import count_rows, pool, split_design, take_rows
+from sklearn_skd._data.design import slice_design, split_design
+from sklearn_skd._data.frames import NamedMatrix, count_rows, take_rows
+from sklearn_skd._data.labels import group_name, read_groups
+from sklearn_skd._data.pooling import pool
 from sklearn_skd._engine.layout import MAX_SINGLE_UNITS
 from sklearn_skd._engine.pvalues import cap_for
 from sklearn_skd._engine.seeds import task_seed
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.docstrings import fill
 from sklearn_skd._estimators.study import Shared
-from sklearn_skd._estimators.validation import check_labels, encode
 from sklearn_skd._typing import Floats, Seed
 from sklearn_skd._workflows import outcomes
 from sklearn_skd._workflows.pipelines import fit_test, seeded_clone
-from sklearn_skd._workflows.steps import wants_raw
+from sklearn_skd._workflows.steps import prepare_rows
 from sklearn_skd._workflows.tasks import run_tasks
 from sklearn_skd.kernels._rows import squared_distances
 
@@ -36,6 +38,8 @@ def compare_groups(
     *,
     strata: Any = None,
     clusters: Any = None,
+    covariates: Any = None,
+    serial: bool = False,
     correction: str | None = "fdr_bh",
     estimator: Any = None,
     paired: bool = False,
@@ -47,13 +51,16 @@ def compare_groups(
 
     Parameters
     ----------
-    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+    X : array-like, sparse matrix, data frame or AnnData of shape (n_samples, n_features)
     y : str or array-like of shape (n_samples,)
         Each row's group, or the name of the column that holds it.
     reference : label, default=None
-        The group to compare each other one with. None compares every pair.
-    strata, clusters : str or array-like of shape (n_samples,), default=None
-        As in :meth:`SupKernelTwoSampleTest.fit`, or a column's name.
+        The group to compare each other one with. None compares every pair, in the order of
+        the categories, or else in sorted order. A day may be given as text, "2020-01-31".
+    strata, clusters, covariates : str, list of str or array-like, default=None
+        As in :meth:`SupKernelTwoSampleTest.fit`, or columns' names.
+    serial : bool, default=False
+        Whether each group's rows are in time order, so that neighbours may be alike.
     correction : {"fdr_bh", "fdr_by", "holm", None}, default="fdr_bh"
         Benjamini and Hochberg's, Benjamini and Yekutieli's, Holm's, or none.
     {parameters}
@@ -72,16 +79,17 @@ def compare_groups(
     estimator, seed = outcomes.prepare(
         estimator, correction, outcomes.CORRECTIONS, n_jobs, random_state
     )
-    X, y, strata, clusters = split_design(X, y, strata, clusters, paired)
-    X = pool([X], raw=wants_raw(estimator))
-    classes, labels = check_labels(y, count_rows(X))
-    groups = classes.tolist()
-    pairs = _pairs(groups, reference)
+    X, y, design = split_design(
+        X, y, strata=strata, clusters=clusters, covariates=covariates, serial=serial, paired=paired
+    )
+    groups, labels = read_groups(y, count_rows(X), reference, numbered=True)
+    X, _ = prepare_rows(estimator, pool([X]), once=True)
+    pairs = (
+        list(combinations(range(len(groups)), 2))
+        if reference is None
+        else [(0, other) for other in range(1, len(groups))]
+    )
     members = [np.flatnonzero(labels == group) for group in range(len(groups))]
-    design = []
-    for name, values in (("strata", strata), ("clusters", clusters)):
-        distinct, codes = (None, None) if values is None else encode(values, name, len(labels))
-        design.append(None if distinct is None else distinct[codes])
     precomputed, cap = get_tags(estimator).input_tags.pairwise, cap_for(len(pairs), correction)
 
     def tasks() -> Iterator[tuple[Any, ...]]:
@@ -94,14 +102,11 @@ def compare_groups(
                     a: None if precomputed else _own_distances(estimator, take_rows(X, members[a]))
                 }
             yield (
-                f"{groups[a]} vs {groups[b]}",
+                f"{group_name(groups[a])} vs {group_name(groups[b])}",
                 seeded_clone(estimator, task_seed(seed, index)),
                 part,
                 labels[rows] == b,
-                {
-                    name: None if values is None else values[rows]
-                    for name, values in zip(("strata", "clusters"), design, strict=True)
-                },
+                slice_design(design, rows),
                 Shared(cap, squared=known[a]),
             )
 
@@ -112,19 +117,9 @@ def compare_groups(
     }
 
 
-def _pairs(groups: list[Any], reference: Hashable | None) -> list[tuple[int, int]]:
-    if len(groups) < 2:
-        raise ValueError("y holds only one class. A comparison needs two or more groups.")
-    if reference is None:
-        return list(combinations(range(len(groups)), 2))
-    if reference not in groups:
-        raise ValueError(f"reference={reference!r} is not a group of y, which has {groups[:20]}.")
-    first = groups.index(reference)
-    return [(first, other) for other in range(len(groups)) if other != first]
-
-
 def _own_distances(estimator: Any, rows: Any) -> Floats | None:
     """Return a group's squared distances, if its tests can share them."""
+    rows = rows.X if isinstance(rows, NamedMatrix) else rows
     if not isinstance(estimator, KernelTest) or hasattr(rows, "tocsr"):
         return None
     if len(rows) > MAX_SINGLE_UNITS or rows.shape[1] < _REUSE_COLUMNS:

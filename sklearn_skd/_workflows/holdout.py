@@ -14,15 +14,14 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from sklearn_skd._data.frames import as_frame
-from sklearn_skd._data.pooling import count_rows, take_rows
+from sklearn_skd._data.frames import as_frame, count_rows, take_rows
+from sklearn_skd._data.labels import check_labels
 from sklearn_skd._engine.design import Design, cross_table
 from sklearn_skd._engine.pvalues import Budget
 from sklearn_skd._engine.resampling import resample
 from sklearn_skd._engine.seeds import SPLIT, stream
 from sklearn_skd._estimators.classifier import declared, own_score
 from sklearn_skd._estimators.study import Labelled, warn_if_coarse
-from sklearn_skd._estimators.validation import check_labels
 from sklearn_skd._parameters import check_count, check_share
 from sklearn_skd._steps import check_not_frozen, clone_step, parts
 from sklearn_skd._typing import Floats, Ints, Seed

@@ -8,19 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_skd._data.frames import take_column
-from sklearn_skd._data.pooling import count_rows, pair_up, pool
+from sklearn_skd._data.design import split_samples
+from sklearn_skd._data.labels import group_name
+from sklearn_skd._data.pooling import pool
 from sklearn_skd._estimators.study import Shared
-from sklearn_skd._parameters import check_option
 from sklearn_skd._typing import Seed
-from sklearn_skd._workflows.pipelines import (
-    check_test,
-    fit_test,
-    root_seed,
-    seeded_clone,
-)
+from sklearn_skd._workflows.pipelines import check_test, fit_test, root_seed, seeded_clone
 from sklearn_skd._workflows.result import TwoSampleResult
-from sklearn_skd._workflows.steps import wants_raw
+from sklearn_skd._workflows.steps import prepare_rows
 
 
 def two_sample_test(
@@ -29,24 +24,33 @@ def two_sample_test(
     paired: bool = False,
     strata: Any = None,
     clusters: Any = None,
+    covariates: Any = None,
+    serial: bool = False,
+    names: Sequence[Any] | None = None,
     random_state: Seed = None,
 ) -> TwoSampleResult:
     """Test whether two or more samples come from the same distribution.
 
     Parameters
     ----------
-    *samples : array-like, sparse matrix, series or data frame
+    *samples : array-like, sparse matrix, series, data frame or AnnData
         One row for each observation. A 1-D sample is one feature. Frames are matched by
-        their columns' names; categories are one-hot encoded, and gaps imputed and marked.
+        their columns' names, and read by a :class:`TableEncoder`.
     estimator : test or Pipeline, default=None
         None is ``SupKernelTwoSampleTest()``. A pipeline's transformers are fitted on the
         pooled rows, without the labels.
     paired : bool, default=False
         Whether the i-th rows of all samples belong together.
-    strata : str or list of array-like, default=None
-        A column's name, or one array for each sample. Labels move only within a stratum.
-    clusters : str or list of array-like, default=None
+    strata : str, list of str or list of array-like, default=None
+        Columns' names, or one array for each sample. Labels move only within a stratum.
+    clusters : str, list of str or list of array-like, default=None
         Likewise. Rows of one cluster count as one unit.
+    covariates : str, list of str or list of array-like, default=None
+        Likewise. The question is then whether rows with equal covariates differ.
+    serial : bool, default=False
+        Whether each sample's rows are in time order, so that neighbours may be alike.
+    names : sequence, default=None
+        What to call the samples in the result and its plots.
     random_state : int, Generator or RandomState, default=None
         None leaves the seed to the estimator.
 
@@ -65,33 +69,33 @@ def two_sample_test(
         raise ValueError(
             f"two_sample_test needs at least two samples (groups); got {len(samples)}."
         )
-    check_option("paired", paired, (True, False))
-    estimator = check_test(estimator)
-    sizes = list(map(count_rows, samples))
-    if 0 in sizes:
-        raise ValueError(
-            f"Sample {sizes.index(0) + 1} is empty. Each group needs at least one row."
-        )
-    samples, strata = _per_row(samples, sizes, strata, "strata")
-    samples, clusters = _per_row(samples, sizes, clusters, "clusters")
-    y = np.repeat(np.arange(len(sizes)), sizes)
-    if paired:
-        strata, clusters = pair_up(y, strata, clusters)
-    X = pool(samples, raw=wants_raw(estimator))
+    estimator, names = check_test(estimator), _check_names(names, len(samples))
+    parts, y, design = split_samples(
+        samples,
+        strata=strata,
+        clusters=clusters,
+        covariates=covariates,
+        serial=serial,
+        paired=paired,
+    )
+    pooled = pool(parts)
+    X, encoder = prepare_rows(estimator, pooled)
     estimator = seeded_clone(estimator, root_seed(estimator, random_state))
-    test = fit_test(estimator, X, y, {"strata": strata, "clusters": clusters}, Shared())
+    test = fit_test(estimator, X, y, design, Shared())
     distance = getattr(test, "distance_", math.nan)
-    return TwoSampleResult(test.pvalue_, test.statistic_, distance, estimator)
+    return TwoSampleResult(
+        test.pvalue_, test.statistic_, distance, estimator, names, encoder, pooled
+    )
 
 
-def _per_row(samples: Sequence[Any], sizes: list[int], value: Any, role: str) -> tuple[Any, Any]:
-    """Return the samples without a design column, and its pooled values."""
-    if value is None:
-        return samples, None
-    if isinstance(value, str):
-        samples, value = zip(*(take_column(sample, value, role) for sample in samples), strict=True)
-    if not np.iterable(value) or [np.shape(part) for part in value] != [(n,) for n in sizes]:
+def _check_names(names: Any, n_samples: int) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    texts = (
+        tuple(map(group_name, names)) if np.iterable(names) and not isinstance(names, str) else ()
+    )
+    if len(set(texts)) != n_samples or len(texts) != n_samples:
         raise ValueError(
-            f"{role} must be a column's name, or one array for each sample, of lengths {sizes}."
+            f"names must hold a different name for each of the {n_samples} samples; got {names!r}."
         )
-    return samples, np.concatenate(list(map(np.asarray, value)))
+    return texts

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from sklearn_skd._data.pooling import split_design
+from sklearn_skd._data.design import split_design
+from sklearn_skd._data.labels import check_labels
 from sklearn_skd._estimators.study import Labelled
-from sklearn_skd._estimators.validation import check_labels
 from sklearn_skd._inference.bands import half_width, observed_mean
 from sklearn_skd._inference.intervals import MIN_UNITS
 from sklearn_skd._parameters import check_share
@@ -107,7 +107,8 @@ class CurvesDisplay(Display):
         display : CurvesDisplay
         """
         check_share("confidence_level", confidence_level)
-        X, y, strata, clusters = split_design(X, y, None, clusters, paired)
+        X, y, design = split_design(X, y, clusters=clusters, paired=paired)
+        strata, clusters = design.get("strata"), design.get("clusters")
         first = unwrap(estimator)
         while isinstance(first, Pipeline):
             first = first[0]

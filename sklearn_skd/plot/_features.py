@@ -10,16 +10,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from sklearn_skd._data.labels import group_name
 from sklearn_skd._parameters import check_count, check_share
 from sklearn_skd._workflows.features import compare_features
 from sklearn_skd.plot._display import BLUE, GREEN, PLAIN, RED, Display, legend, unwrap
 
-_KINDS = {
-    "higher mean in the second group": RED,
-    "lower mean in the second group": BLUE,
-    "significant": GREEN,
-    "not significant": "#CCCCCC",
-}
+_COLOURS = RED, BLUE, GREEN, "#CCCCCC"
 
 
 class FeaturesDisplay(Display):
@@ -96,15 +92,21 @@ class FeaturesDisplay(Display):
         signs = np.zeros(len(rows))
         if "mean_difference" in self.table:
             signs = np.asarray(self.table["mean_difference"])[rows]
-        higher, lower, unsigned, grey = _KINDS
+        first, second = (
+            next(iter(self.table[key])) if key in self.table else default
+            for key, default in (("group_a", "the first group"), ("group_b", "the second group"))
+        )
+        higher, lower = (f"higher mean in {group_name(group)}" for group in (second, first))
+        unsigned, grey = "significant", "not significant"
+        colours = dict(zip((higher, lower, unsigned, grey), _COLOURS, strict=True))
         kinds = np.select(
             [pvalues[rows] > self.alpha, signs > 0, signs < 0], [grey, higher, lower], unsigned
         )
         places = np.arange(len(rows))
-        bars = ax.barh(places, np.nan_to_num(distances[rows]), color=[_KINDS[k] for k in kinds])
+        bars = ax.barh(places, np.nan_to_num(distances[rows]), color=[colours[k] for k in kinds])
         ax.bar_label(bars, [f"p = {p:.2g}" for p in pvalues[rows]], padding=3, fontsize="small")
         ax.set_yticks(places, [textwrap.fill(str(names[row]), 40) for row in rows], **PLAIN)
         ax.set(xlabel="Distance, with the adjusted p-value", ylim=(len(rows) - 0.4, -0.6))
         ax.margins(x=0.2)
-        entries = [(Patch(color=colour), kind) for kind, colour in _KINDS.items() if kind in kinds]
+        entries = [(Patch(color=colour), kind) for kind, colour in colours.items() if kind in kinds]
         legend(ax, entries, above=True)

@@ -12,12 +12,21 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.utils import get_tags
 
-from sklearn_skd._data.frames import as_frame, take_column
-from sklearn_skd._data.pooling import count_rows, pool, to_frame
-from sklearn_skd._estimators.validation import encode
+from sklearn_skd._data.design import split_design
+from sklearn_skd._data.frames import (
+    as_frame,
+    as_named_matrix,
+    count_rows,
+    row_index,
+    select,
+    to_frame,
+)
+from sklearn_skd._data.labels import encode, group_name
+from sklearn_skd._data.pooling import pool
+from sklearn_skd._data.rows import encodes_nothing
 from sklearn_skd._parameters import check_count
 from sklearn_skd._typing import Floats, Ints
-from sklearn_skd._workflows.steps import wants_raw
+from sklearn_skd._workflows.steps import rows_for, wants_raw
 from sklearn_skd.plot._display import (
     BLUE,
     GREY,
@@ -108,8 +117,8 @@ class WitnessDisplay(Display):
         X : array-like or data frame of shape (n_samples, n_features)
             The pooled rows, or new ones.
         y : str or array-like of shape (n_samples,)
-            Their groups, or the column that holds them. A ``TwoSampleResult`` numbers its
-            samples from 0; other names are matched with them in order of appearance.
+            Their groups, or the column that holds them. For a ``TwoSampleResult``, its
+            ``names`` or numbers from 0; other labels are matched in order of appearance.
         row_names : sequence, default=None
             None takes a pandas frame's index, or else the positions.
         n_telling : int, default=3
@@ -122,14 +131,15 @@ class WitnessDisplay(Display):
         """
         check_count("n_telling", n_telling, 0)
         classes, model = fitted_test(estimator).classes_, unwrap(estimator)
-        X, y = take_column(X, y, "y")
+        X, y, _ = split_design(X, y)
         n_rows = count_rows(X)
-        groups, labels = _groups(y, n_rows, classes, by_order=model is not estimator)
+        result = None if model is estimator else estimator
+        groups, labels = _groups(y, n_rows, classes, result)
         if row_names is None:
-            row_names = X.index if hasattr(X, "iloc") else range(n_rows)
+            row_names = range(n_rows) if row_index(X) is None else row_index(X)
         if len(row_names) != n_rows:
             raise ValueError(f"row_names has {len(row_names)} names for {n_rows} rows.")
-        X, names = _as_fitted(model, X)
+        X, names = _as_fitted(model, pool([X]), getattr(result, "encoder", None))
         scores = model.decision_function(X)
         if len(groups) > 2:
             own = labels[:, None] == np.arange(len(groups))
@@ -138,7 +148,7 @@ class WitnessDisplay(Display):
         return cls(scores, labels, groups, list(row_names), n_telling=n_telling, **flat).plot(ax)
 
     def _draw(self, *axes: Axes) -> None:
-        (ax,), names = axes, self.group_names
+        (ax,), names = axes, list(map(group_name, self.group_names))
         members = [np.flatnonzero(self.labels == group) for group in range(len(names))]
         lead = self.scores * np.where((self.labels == 0) & (len(names) == 2), -1, 1)
         self.telling_rows_ = [rows[np.argsort(-lead[rows])[: self.n_telling]] for rows in members]
@@ -180,36 +190,47 @@ class WitnessDisplay(Display):
                 side = "bottom" if score < self.scores[rows].mean() else "top"
                 ax.text(group + 0.15, score, names, va=side, fontsize="small", **PLAIN)
         ax.axhline(0, color=GREY, linewidth=0.8)
-        ax.set_xticks(range(len(shown)), list(map(str, self.group_names)), **PLAIN)
+        ax.set_xticks(range(len(shown)), list(map(group_name, self.group_names)), **PLAIN)
         ax.set(xlim=(-0.5, len(shown) - 0.4), xlabel="Group, with its most telling rows")
 
 
-def _groups(y: Any, n_rows: int, classes: Any, *, by_order: bool) -> tuple[list[Any], Ints]:
+def _groups(y: Any, n_rows: int, classes: Any, result: Any) -> tuple[list[Any], Ints]:
     """Return a name for each of the test's classes, and each row's class."""
     names, codes = encode(y, "y", n_rows)
-    known = classes.tolist()
-    if set(names.tolist()) <= set(known):
-        return known, np.array([known.index(name) for name in names.tolist()])[codes]
-    if not by_order or len(names) != len(known):
-        raise ValueError(f"y holds {names.tolist()[:10]}, but the test has the groups {known}.")
+    titles = list(getattr(result, "names", None) or classes.tolist())
+    for known, given in (
+        (titles, list(map(group_name, names))),
+        (classes.tolist(), names.tolist()),
+    ):
+        if set(given) <= set(known):
+            return titles, np.array([known.index(name) for name in given])[codes]
+    if result is None or len(names) != len(titles):
+        raise ValueError(f"y holds {names.tolist()[:10]}, but the test has the groups {titles}.")
     order = np.argsort(np.unique(codes, return_index=True)[1])
     return names[order].tolist(), np.argsort(order)[codes]
 
 
-def _as_fitted(model: Any, X: Any) -> tuple[Any, list[str]]:
+def _as_fitted(model: Any, X: Any, encoder: Any) -> tuple[Any, list[str]]:
     """Return the rows in the form that the model was fitted on, and their columns' names."""
-    X = pool([X], raw=wants_raw(model))
-    frame, fitted = as_frame(X), list(getattr(model, "feature_names_in_", ()))
-    if frame is None:
-        return X, ["Column 0", "Column 1"]
-    if set(frame.columns) == set(fitted):
-        return frame[:, fitted].to_native(), fitted
-    return X if fitted else frame.to_numpy(), frame.columns
+    frame, fitted = as_frame(X), list(getattr(encoder or model, "feature_names_in_", ()))
+    if frame is not None and fitted and set(fitted) <= set(frame.columns):
+        X = select(frame, fitted).to_native()
+    elif frame is not None and not (
+        fitted or encoder or hasattr(model, "encoder_") or wants_raw(model)
+    ):
+        return frame.to_numpy(), frame.columns
+    X = rows_for(model, X, encoder)
+    frame = as_frame(X)
+    return X, ["Column 0", "Column 1"] if frame is None else frame.columns
 
 
 def _on_grid(model: Any, X: Any, names: list[str]) -> dict[str, Any]:
     """Evaluate the witness around the rows, if they are numbers in one or two columns."""
     if len(X.shape) != 2 or X.shape[1] > 2 or get_tags(model).input_tags.pairwise:
+        return {}
+    encoder = getattr(model, "encoder_", None)
+    # A grid has no meaning for categories, or for a column that the test left out.
+    if as_named_matrix(X) or (encoder and not encodes_nothing(encoder)):
         return {}
     points = X.toarray() if issparse(X) else np.asarray(X)
     if points.dtype.kind not in "biuf" or not np.isfinite(points).all():

@@ -88,7 +88,7 @@ def test_a_large_offset_costs_no_digits(test, rng):
         ([[0], [1e200], [1], [2]], [0, 0, 1, 1], "Rescale"),
         (np.ma.masked_equal([[0], [1], [2], [3]], 1), [0, 0, 1, 1], "masked"),
         (np.eye(4), [0, 0, 0, 0], "one class"),
-        (np.eye(4), [0.1, 0.2, 0.2, 0.1], "continuous"),
+        (np.eye(4), [0.1, 0.2, 0.3, 0.1], "continuous"),
         (np.eye(4), [0, 0, np.nan, 1], "missing"),
         (np.eye(4), ["a", "a", None, "b"], "missing"),
         (np.eye(4), np.eye(4), "two_sample_test"),

@@ -21,7 +21,7 @@ from sklearn_skd import (
     SupKernelTwoSampleTest,
     two_sample_test,
 )
-from sklearn_skd.exceptions import ResolutionWarning
+from sklearn_skd.exceptions import ResolutionWarning, SkippedColumnsWarning
 
 
 def run(*samples, **options):
@@ -100,21 +100,29 @@ def test_more_gaps_are_a_change(rng, estimator):
 
 
 @pytest.mark.parametrize(
-    ("column", "message"),
+    ("column", "reason"),
     [
-        (lambda n: pd.date_range("2026-01-01", periods=n), "'extra' holds dates"),
-        (lambda n: [datetime.date(2026, 1, 1)] * n, "'extra' holds dates"),
-        (lambda n: ["2026-01-01"] * n, "'extra' holds dates"),
-        (lambda n: [f"user{n}-{i}" for i in range(n)], "'extra' looks like an identifier"),
-        (lambda n: np.arange(n) + n, "'extra' looks like an identifier"),
-        (lambda n: [np.inf] * n, "'extra' holds infinity"),
-        (lambda n: ["1" if n == 60 else 1] * n, "'extra' mixes numbers and text"),
-        (lambda n: [[1, 2]] * n, "'extra' holds lists"),
+        (lambda n: pd.date_range("2026-01-01", periods=n), "dates"),
+        (lambda n: pd.period_range("2026-01", periods=n, freq="M"), "dates"),
+        (lambda n: [datetime.date(2026, 1, 1)] * n, "dates"),
+        (lambda n: ["2026-01-01"] * n, "dates"),
+        (lambda n: ["Jan 5, 2026"] * n, "dates"),
+        (lambda n: [f"user{n}-{i}" for i in range(n)], "identifier"),
+        (lambda n: np.arange(n) + n, "counts the rows"),
+        (lambda n: np.arange(n)[::-1].astype(str), "counts the rows"),
+        (lambda n: [[1, 2]] * n, "lists"),
+        (lambda n: [None] * n, "no values"),
     ],
 )
-def test_a_bad_column_is_named(frames, column, message):
-    with pytest.raises(ValueError, match=message):
-        run(*(frame.assign(extra=column(len(frame))) for frame in frames))
+def test_columns_that_cannot_be_compared_are_left_out(frames, column, reason):
+    extended = [frame.assign(extra=column(len(frame)), user_id=7) for frame in frames]
+    with pytest.warns(SkippedColumnsWarning, match="'extra'") as caught:
+        result = run(*extended)
+    assert len(caught) == 1
+    assert set(result.skipped) == {"extra", "user_id"}
+    assert reason in result.skipped["extra"] and result.skipped["extra"] in str(result)
+    assert result.to_dict()["skipped"] == result.skipped
+    assert result.statistic == run(*frames).statistic
 
 
 @pytest.mark.parametrize(
@@ -125,6 +133,10 @@ def test_a_bad_column_is_named(frames, column, message):
         (lambda a, b: run(a, b, strata="city"), "missing values"),
         (lambda a, b: run(a, b, strata=np.zeros(105)), "one array for each sample"),
         (lambda a, b: run(a, b, paired=True), r"sizes \[60, 45\]"),
+        (lambda a, b: run(a, b.assign(income=np.inf)), "'income' holds infinity"),
+        (lambda a, b: run(a, b, names=["one"]), "names must hold"),
+        (lambda a, b: run(a, b, clusters=["age", "site"]), "'site'"),
+        (lambda a, b: run(list("abcdef"), list("ghijkl")), "TfidfVectorizer"),
         (lambda a, b: run(a, b[:0]), "Sample 2 is empty"),
         (lambda a, b: run(a), "at least two"),
         (lambda a, b: run(a, 3), "A sample is"),
