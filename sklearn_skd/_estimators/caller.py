@@ -48,6 +48,7 @@ _BLIND_PACKAGES = (
     "sklearn.preprocessing.",
     "sklearn.random_projection",
 )
+_ROUNDING = 1e-9  # two fits may differ by this share, as threads add in any order
 
 
 class NoPValueError(SupervisedStepError, AttributeError):
@@ -118,14 +119,11 @@ def _check_steps(pipeline: Pipeline, X: Any, y: Any) -> None:
     steps = [step for _, step in pipeline.steps[:-1]]
     check_not_frozen(steps)
     doubtful = [leaf for step in steps for leaf in _leaves(step) if not _is_known_blind(leaf)]
-    for step in doubtful:
-        if type(step).__module__.startswith("sklearn."):
-            raise SupervisedStepError(f"{step!r} was fitted on the labels. {USE_A_HOLDOUT}")
     if doubtful and not _ignores_labels(steps, X, y):
         raise SupervisedStepError(
-            f"{' or '.join(map(repr, doubtful))} does not give the same output when it is fitted "
-            f"without the labels. {USE_A_HOLDOUT} If it is only random, pass the pipeline as the "
-            "estimator of two_sample_test, which withholds the labels."
+            f"{' or '.join(map(repr, doubtful))} uses the labels: without them it fails, or gives "
+            f"another output. {USE_A_HOLDOUT} (If it is only random, give it a random_state "
+            "parameter.)"
         )
 
 
@@ -166,12 +164,11 @@ def _ignores_labels(steps: list[Any], X: Any, y: Any) -> bool:
         blind, seeing = output(None), output(y)
         if blind.shape != seeing.shape:
             return False
-        if blind.dtype.kind != "f":
-            return not ((blind != seeing).sum() - (blind != blind).sum())
         if issparse(blind):
-            return bool(abs(blind - seeing).max() <= 1e-9 * abs(blind).max())
-        # Threads may add in another order, so allow for rounding.
-        rounding = 1e-9 * np.nan_to_num(np.abs(blind)).max(axis=0)
+            return bool(abs(blind - seeing).max() <= _ROUNDING * abs(blind).max())
+        if blind.dtype.kind != "f":  # as text, so that gaps equal gaps
+            return np.array_equal(blind.astype(str), seeing.astype(str))
+        rounding = _ROUNDING * np.nan_to_num(np.abs(blind)).max(axis=0)
         return bool(np.isclose(blind, seeing, rtol=0, atol=rounding, equal_nan=True).all())
     except Exception:
         return False

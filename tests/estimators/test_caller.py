@@ -116,6 +116,7 @@ def test_searches_and_holdouts_behind_a_cached_supervised_step(data, last, tmp_p
     [
         "passthrough",
         VarianceThreshold(),
+        SelectKBest(lambda X, y=None: X.var(axis=0), k=2),
         FunctionalEmbedding(),
         make_union(PCA(1), StandardScaler()),
         make_pipeline(Noisy(), StandardScaler()),
