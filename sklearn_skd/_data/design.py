@@ -65,7 +65,8 @@ def slice_design(design: DesignKeywords, rows: Ints) -> DesignKeywords:
 
 def _split(data: Any, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """Look up the names and align the values. One column may serve in two roles."""
-    columns, named = {}, []
+    columns = {}
+    named: list[str] = []
     for role, value in given.items():
         if names_columns(value, data):
             columns[role] = take_columns(data, value, role)[1]

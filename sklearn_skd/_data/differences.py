@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from scipy.stats import rankdata
 
 from sklearn_skd._data.encoder import TableEncoder, encode
 from sklearn_skd._data.frames import as_named_matrix, take_rows
 from sklearn_skd._typing import Floats, Ints, Matrix
 
 #: About this many cells are sorted, from rows evenly spaced in each group, but no fewer rows.
-_CELLS, _MIN_ROWS = 2**22, 200
+_CELLS, _MIN_ROWS = 2**21, 200
 _MAX_NAMED = 3
 #: The chance that some column stands out although none differs.
 _ALPHA = 0.05
 
 
 def leading_columns(X: Any, encoder: TableEncoder | None, sizes: list[int]) -> list[Hashable]:
-    """Name the columns in which a group is furthest from the rest, by Kolmogorov's distance.
+    """Name the columns in which a group is furthest from the rest, by the values' ranks.
 
     X holds the groups one after the other: a table with its encoder, or a named matrix.
     """
@@ -55,15 +56,18 @@ def leading_columns(X: Any, encoder: TableEncoder | None, sizes: list[int]) -> l
 
 
 def _scores(values: Matrix, counts: Ints) -> Floats:
-    """Return each column's largest scaled gap between one group's distribution and the rest's."""
+    """Return how far each column sets a group apart, on the scale of Kolmogorov's statistic."""
     columns = np.ascontiguousarray((values.toarray() if issparse(values) else values).T)
     order = np.argsort(columns, axis=1)
     # Within a run of equal values, the order of the rows means nothing.
     ends = np.diff(np.take_along_axis(columns, order, axis=1), axis=1) > 0
     labels, n_rows = np.repeat(np.arange(len(counts)), counts)[order], counts.sum()
-    scores = np.zeros(len(columns))
+    scores, ranks = np.zeros(len(columns)), np.sort(rankdata(columns, axis=1), axis=1) / n_rows
     for group, count in enumerate(counts if len(counts) > 2 else counts[:1]):
-        gaps = np.where(labels == group, 1 / count, -1 / (n_rows - count)).cumsum(axis=1)
-        largest = np.abs(gaps[:, :-1] * ends).max(axis=1)
+        weights = np.where(labels == group, 1 / count, -1 / (n_rows - count))
+        widest_gap = np.abs(weights.cumsum(axis=1)[:, :-1] * ends).max(axis=1)
+        # Mean ranks see a shift better. Their variance is 1/12, and a z of 2t has the tail of t.
+        shift = np.abs((weights * ranks).sum(axis=1)) * np.sqrt(12) / 2
+        largest = np.maximum(widest_gap, shift)
         scores = np.maximum(scores, largest * np.sqrt(count * (n_rows - count) / n_rows))
     return scores

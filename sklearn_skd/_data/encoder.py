@@ -180,7 +180,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             X = as_array(X) if isinstance(X, list | tuple) else X
             array = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
             if reset:
-                self._names, self._named = list(range(array.shape[1])), False
+                self._names: list[Any] = list(range(array.shape[1]))
+                self._named = False
             return dict(zip(self._names, read_columns(array).values(), strict=True))
         if 0 in frame.shape:
             raise ValueError(f"The frame is empty, with shape {frame.shape}.")

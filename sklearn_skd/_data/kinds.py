@@ -50,7 +50,7 @@ def unmask_numbers(column: Column) -> tuple[Column, str | None]:
         return column, None
     parsed = _parse(column.levels)
     is_word = np.isnan(parsed)
-    words = sorted(level_name(column.levels[place]) for place in np.flatnonzero(is_word))
+    words = sorted(level_name(column.levels[place]) for place in np.flatnonzero(is_word).tolist())
     strays = [word for word in words if word.strip().lower() not in _GAP_WORDS]
     if is_word.all() or any(map(_CODE.fullmatch, strays)):
         return column, None

@@ -173,7 +173,8 @@ def check_labels(
         raise ValueError(f"y is a sparse matrix. {TWO_SAMPLES}")
     if np.ma.is_masked(y):
         raise _missing_error("y")
-    declared, shape = declared_order(y) is not None, np.shape(y)
+    y = y if hasattr(y, "shape") else as_array(y)
+    declared, shape = declared_order(y) is not None, y.shape
     if shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"y should be a 1d array with one label for each of the {n_rows} rows of X, but has "
@@ -260,7 +261,7 @@ def read_covariates(covariates: Any, n_rows: int) -> Floats:
     else:
         table = covariates.toarray() if issparse(covariates) else as_array(covariates)
         if np.ma.is_masked(covariates):
-            table = np.where(covariates.mask, None, table)
+            table = np.array(covariates.tolist(), dtype=object)
         if declared_order(covariates) is not None:  # a pandas categorical is no series
             table = np.array([f"level {value}" for value in table], dtype=object)
         table = table[:, None] if table.ndim == 1 else table

@@ -82,6 +82,9 @@ def _pool_unlike(frames: list[nw.DataFrame[Any]]) -> nw.DataFrame[Any]:
         if all(part.storage in ("float", "integer") for part in parts):
             pooled[name] = _pool_numbers(parts)
             continue
+        if all(part.storage == "duration" for part in parts):
+            pooled[name] = np.rint(1e6 * _pool_numbers(parts)).astype("timedelta64[us]")
+            continue
         if is_declared := any(part.storage == "category" for part in parts):
             declared.append(name)
         items = [item for frame in frames for item in items_of(frame.get_column(name))]

@@ -38,10 +38,11 @@ def even_precision(X: Floats) -> Floats:
     """Round the columns in which some rows came from a narrower type before they were pooled."""
     rows = X[:: len(X) // _PROBE_ROWS + 1]
     probe = rows[:, :: X.shape[1] // _PROBE_COLUMNS + 1]
+    narrower = (np.float16, np.float32) if X.itemsize == 8 else (np.float16,)
     with np.errstate(over="ignore", invalid="ignore"):
-        if not np.count_nonzero(_born_as(probe, np.float32)):
+        if np.count_nonzero(_born_as(probe, narrower[-1])) < _TRACE_ROWS:
             return X
-        for narrow in (np.float16, np.float32):
+        for narrow in narrower:
             if _mixed_columns(probe, narrow).any():
                 mixed = _mixed_columns(rows, narrow)
                 X = X.copy()

@@ -59,7 +59,9 @@ seed_ : int
 n_features_in_ : int
     The number of columns.
 feature_names_in_ : ndarray of shape (n_features,)
-    Their names, if X had any."""
+    Their names, if X had any.
+encoder_ : TableEncoder
+    What turned X into numbers, if it was a data frame or held text."""
 
 
 def fill(**parts: str) -> Callable[[T], T]:

@@ -145,7 +145,7 @@ def _warn_of_duplicates(X: Matrix, order: Ints, labels: Ints) -> None:
     # With a handful of distinct rows, the data are categories and copies are natural.
     if not 10 <= len(starts) < len(order):
         return
-    labels = labels[order]
+    labels = np.unique(labels[order], return_inverse=True)[1]  # a group may have no complete row
     copies = np.diff(starts, append=len(order)) - 1
     pure = np.minimum.reduceat(labels, starts) == np.maximum.reduceat(labels, starts)
     shares = np.bincount(labels) / len(labels)

@@ -16,6 +16,7 @@ from sklearn.utils import get_tags
 from sklearn_skd._data.encoder import TableEncoder, encode, fit_encode
 from sklearn_skd._data.frames import NamedMatrix, as_frame, as_named_matrix, holds_text, to_frame
 from sklearn_skd._estimators.base import KernelTest
+from sklearn_skd._steps import parts
 
 
 def steps_of(estimator: Any) -> Iterator[Any]:
@@ -34,7 +35,8 @@ def steps_of(estimator: Any) -> Iterator[Any]:
 
 def wants_raw(estimator: Any) -> bool:
     """Whether a step of the user's may deal with names, categories, text or gaps itself."""
-    return any(map(_reads_tables, steps_of(estimator)))
+    searched = parts(getattr(estimator, "param_grid", None))
+    return any(map(_reads_tables, [*steps_of(estimator), *searched]))
 
 
 def _reads_tables(step: Any) -> bool:

@@ -69,6 +69,17 @@ def test_numbers_read_as_text(rng, word, hold):
     assert f"text read as numbers, with {word!r} as a gap in 1 row" in str(result)
 
 
+def test_samples_from_two_libraries(rng):
+    before, after = (
+        pd.DataFrame({"wait": pd.to_timedelta(rng.random(30).round(3), "s"), "k": list("aab") * 10})
+        for _ in "ab"
+    )
+    after.loc[2] = None
+    expected = run(before, after).statistic
+    for samples in ((pl.from_pandas(before), after), (before, pl.from_pandas(after))):
+        assert run(*samples).statistic == pytest.approx(expected)
+
+
 def test_pyarrow_columns_with_a_null(rng):
     before, after = (
         pd.DataFrame(rng.normal(size=(30, 2))).assign(n=[1, 5, 2] * 10, m=3) for _ in "ab"
@@ -105,6 +116,11 @@ def test_a_column_of_gaps_in_one_sample_is_no_duplicate(rng, gap):
     both = pd.concat([before, after.astype(before.dtypes)])
     for workflow in (compare_features, compare_groups):
         assert workflow(both, np.repeat([0, 1], 60), estimator=QUICK)["pvalue"][0] == 0.005
+
+
+def test_repeats_among_the_complete_rows_of_one_sample_only(rng):
+    before = pd.DataFrame({"x": rng.integers(15, size=60), "z": 1.0})
+    assert run(before, before.assign(z=np.nan)).pvalue == 0.005
 
 
 def test_the_result_names_the_columns_that_differ_most(rng):
@@ -164,6 +180,11 @@ def test_the_users_steps_get_the_data_as_given(rng):
     ):
         result = run(table[:30], table[30:], estimator=make_pipeline(*steps, ENERGY))
         assert result.estimator[-1].n_features_in_ == 2
+    search = GridSearchTwoSampleTest(
+        make_pipeline("passthrough", ENERGY), {"passthrough": [columns]}
+    )
+    result = run(table[:30], table[30:], estimator=search)
+    assert result.estimator.best_estimator_[-1].n_features_in_ == 2
     table = table[["x"]].mask((Y == 1)[:, None] & (table[["x"]] > 0))
     imputer = SimpleImputer(strategy="constant", fill_value=9)
     expected = ENERGY.fit(table.fillna(9), Y).statistic_
