@@ -15,7 +15,7 @@ from sklearn_skd import (
     compare_features,
     two_sample_test,
 )
-from sklearn_skd._engine.pvalues import cap_for
+from sklearn_skd._core.pvalues import cap_for
 
 OURS = {
     "default": SupKernelTwoSampleTest,

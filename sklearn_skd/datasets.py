@@ -10,9 +10,9 @@ import math
 
 import numpy as np
 
-from sklearn_skd._engine.seeds import draw_seed
 from sklearn_skd._estimators.docstrings import fill
 from sklearn_skd._parameters import check_count, check_positive
+from sklearn_skd._seeds import draw_seed
 from sklearn_skd._typing import Floats, Seed
 
 __all__ = ["make_equicorrelated", "make_scaled_noise", "make_shifted_curves", "make_shifted_noise"]

@@ -1,6 +1,12 @@
 """Warnings about a study that runs, but may not answer its question."""
 
-__all__ = ["DuplicateRowsWarning", "KernelScaleWarning", "ResolutionWarning", "SkippedColumnsWarning"]
+__all__ = [
+    "DuplicateRowsWarning",
+    "KernelScaleWarning",
+    "ResolutionWarning",
+    "SerialDependenceWarning",
+    "SkippedColumnsWarning",
+]
 
 
 class ResolutionWarning(UserWarning):
@@ -9,6 +15,10 @@ class ResolutionWarning(UserWarning):
 
 class DuplicateRowsWarning(UserWarning):
     """Copies of a row stay within one group, so the rows may not be independent."""
+
+
+class SerialDependenceWarning(UserWarning):
+    """Neighbouring rows are alike, more than the declared design allows for."""
 
 
 class SkippedColumnsWarning(UserWarning):

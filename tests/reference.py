@@ -69,9 +69,9 @@ def all_labellings(y):
 
 def relabellings(test, X, y):
     """Return the labellings that a fitted test drew, with the rows in X's order."""
-    study = test._plan(test._validate(X, reset=False), y, None, None)
-    draws = study.design.draw(0, 2 * test.n_permutations_).values[: test.n_permutations_]
-    return study.layout.groups[draws[:, np.argsort(study.layout.rows)]]
+    plan = test.plan(X, y)
+    draws = plan.labellings.draw(0, 2 * test.n_permutations_, plan.seed)[: test.n_permutations_]
+    return plan.units.groups[draws[:, np.argsort(plan.units.rows)]]
 
 
 def assert_level(pvalues, level=0.05, *, exact=True):

@@ -100,7 +100,7 @@ class DenseGrams:
         n_contrasts, n_draws, n_units = weights.shape
         flat = weights.reshape(-1, n_units)
         if weights.dtype == np.float32:
-            forms = np.zeros((self._span.shape[1], len(flat)), np.float32)
+            forms: Floats = np.zeros((self._span.shape[1], len(flat)), np.float32)
             for start, stop, strip in self._strips:
                 shape = len(flat), -1, stop - start
                 forms += np.einsum(
@@ -161,7 +161,7 @@ class ColumnGrams:
         live = moments.mean_square > 0
         sets = np.repeat(np.arange(len(widths)), widths)
         self._tries = np.bincount(sets, live, len(widths))
-        factors = live * np.sqrt(design.dof / np.where(live, moments.mean_square, 1))
+        factors: Floats = np.sqrt(design.dof / np.where(live, moments.mean_square, np.inf))
         if moments.kurtosis is not None:
             factors *= heavy_tail_shrinkage(moments.kurtosis, np.maximum(self._tries, 1)[sets])
         kept = np.flatnonzero(live)

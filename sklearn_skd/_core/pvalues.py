@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import false_discovery_control, rankdata
 
+from sklearn_skd._memory import check_memory
+from sklearn_skd._parameters import check_count
 from sklearn_skd._typing import Floats
 
 #: Besag and Clifford's h: the p-value's relative error is about 1 / sqrt(h).
@@ -29,6 +31,13 @@ class Budget:
         if isinstance(n_permutations, Budget):
             return n_permutations
         return cls(cap, True) if n_permutations == "auto" else cls(int(n_permutations), False)
+
+
+def check_budget(n_permutations: int | str | Budget) -> None:
+    if not isinstance(n_permutations, Budget):
+        check_count("n_permutations", n_permutations, 0, "auto")
+    cap = Budget.of(n_permutations).cap
+    check_memory(32.0 * cap, f"{cap} permutations", "Use fewer")  # the null, and copies of it
 
 
 @dataclass(frozen=True)

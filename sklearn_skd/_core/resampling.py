@@ -136,7 +136,7 @@ def _share(
     A task that stops early leaves a gap, but only after the exceedance that ends the sampling.
     """
     workers = min(len(batches), effective_n_jobs(n_jobs)) if len(batches) > 1 else 1
-    work = len(batches) * batches[0][1] * sampler.design.n_units ** 2
+    work = len(batches) * batches[0][1] * sampler.design.n_units**2
     if workers == 1 or (work < _PARALLEL_CELLS and not backend_is_chosen()):
         yield from sampler.run(batches, exceedances)
         return

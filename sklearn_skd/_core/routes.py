@@ -85,7 +85,9 @@ def _streamed(X: Matrix, plan: Plan, design: Design, grids: Sequence[Grid]) -> E
     bank, pool = _fit_on_sample(X, plan, design, grids)
     estimation = Means(bins.of_row, bins.row_weights)
     # Outside bundles, the units are the bins.
-    summations: list[Summation] = [design, estimation] if isinstance(design, Bundles) else [estimation]
+    summations: list[Summation] = (
+        [design, estimation] if isinstance(design, Bundles) else [estimation]
+    )
 
     whole = None
     if len(pool) == len(rows):  # its views are known already
@@ -115,7 +117,9 @@ def _streamed(X: Matrix, plan: Plan, design: Design, grids: Sequence[Grid]) -> E
             gram[plain] = part
         unbiased = grams[-1].copy()
 
-    columns, similarities = ([part[0] for part in p] for p in (sums[-1].columns, sums[-1].similarities))
+    columns, similarities = (
+        [part[0] for part in p] for p in (sums[-1].columns, sums[-1].similarities)
+    )
     summary = Summary(bank, bins, unbiased, columns, similarities)
     return Embedding(bank, grams[0], sums[0].columns, lambda: summary, streamed=True)
 
@@ -125,7 +129,9 @@ def _fit_on_sample(
 ) -> tuple[KernelBank, Pool]:
     """Fit the bank on a sample of the rows. No seed changes it, so none changes the statistic."""
     rows = plan.canonical_rows
-    size = min(len(rows), MAX_PAIRED_ROWS, max(_PROBE_ROWS, _POOL_CELLS * X.shape[0] // (X.size + 1)))
+    size = min(
+        len(rows), MAX_PAIRED_ROWS, max(_PROBE_ROWS, _POOL_CELLS * X.shape[0] // (X.size + 1))
+    )
     pool = Pool.of(X, stream(0, LANDMARKS).choice(rows, size, replace=False))
     probe = pool[:_PROBE_ROWS]
     affordable = _SUM_CELLS // (design.n_contrasts * design.n_units) if plan.dealt else N_LANDMARKS

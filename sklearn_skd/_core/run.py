@@ -47,12 +47,15 @@ class Recipe:
     #: Weighs each pair of groups' squared distance in the plug-in statistic, given their rows.
     pair_weights: Callable[[Ints], Floats] = share_of_pairs
     root: bool = True  #: whether the plug-in statistic is the root of that weighted sum
-    n_jobs: int | None = None
-    verbose: int = 0
 
 
 def run_test(
-    X: Matrix, plan: Plan, recipe: Recipe, names: Sequence[Hashable] | None = None
+    X: Matrix,
+    plan: Plan,
+    recipe: Recipe,
+    names: Sequence[Hashable] | None = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> TestResult:
     """Test whether the rows of X differ between the plan's groups. ``names`` name its columns."""
     sizes = np.bincount(plan.units.labels)
@@ -66,7 +69,7 @@ def run_test(
         design = plan.design(pair_contrasts(sizes, recipe.pair_weights(plan.units.group_rows)))
     embedding = embed(X, plan, design, recipe.grids)
     kernels = embedding.bank.kernels
-    run = partial(resample, n_jobs=recipe.n_jobs, verbose=recipe.verbose)
+    run = partial(resample, n_jobs=n_jobs, verbose=verbose)
 
     if calibrate:
         weights = np.array([kernel.weight for kernel in kernels])
@@ -129,8 +132,10 @@ def _with_columns(
     return tuple(kernels)
 
 
-def _comparable(kernels: Sequence[Kernel], X: Matrix, names: Sequence[Hashable] | None) -> list[int]:
-    """Return the places of all the kernels, if the largest of their raw distances means anything."""
+def _comparable(
+    kernels: Sequence[Kernel], X: Matrix, names: Sequence[Hashable] | None
+) -> list[int]:
+    """Return the places of all the kernels, if their raw distances can be compared."""
     first = kernels[0]
     if any(k.rank_one or k.unit != first.unit or k.weight != first.weight for k in kernels):
         raise ValueError(

@@ -42,7 +42,7 @@ def run_on_scores(scores: Floats, plan: Plan, budget: Budget) -> TestResult:
     unit_design = plan.unit_design(np.eye(len(units.groups)))
     centred = unit_design.column_moments([means]).features[0]
     if isinstance(unit_design, Flips):
-        deviation = np.linalg.norm((unit_design.errors * centred).sum(axis=1))
+        deviation = float(np.linalg.norm((unit_design.errors * centred).sum(axis=1)))
     else:
         deviation = _permutation_deviation(centred, units.labels, units.blocks)
     live = deviation > ROUNDING * np.abs(means).max()

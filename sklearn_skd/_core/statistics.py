@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from sklearn_skd._core.grams import ERROR_TAIL, ColumnGrams, DenseGrams, Grams
 from sklearn_skd._core.moments import Evidence
 from sklearn_skd._design.base import Design, Draws, Features
-from sklearn_skd._typing import Flags, Floats
+from sklearn_skd._typing import Flags, Floats, Matrix
 
 # Float64 sums that differ by less than this share of their terms are taken as tied.
 _TIE = 1e-14
@@ -91,16 +91,19 @@ def _packs(column_sets: Sequence[Features]) -> Iterator[tuple[Features, list[int
     """Put neighbouring narrow sets side by side. Yield their features and their widths."""
     waiting: list[Features] = []
     for features in [*column_sets, None]:
-        if features is not None and isinstance(features[0], np.ndarray):
-            if features[0].shape[1] <= _NARROW:
-                waiting.append(features)
-                continue
+        if features is not None and _is_narrow(features[0]):
+            waiting.append(features)
+            continue
         if waiting:
             widths = [narrow[0].shape[1] for narrow in waiting]
             yield [np.hstack(parts) for parts in zip(*waiting, strict=True)], widths
             waiting = []
         if features is not None:
             yield features, [features[0].shape[1]]
+
+
+def _is_narrow(columns: Matrix) -> bool:
+    return isinstance(columns, np.ndarray) and columns.shape[1] <= _NARROW
 
 
 class PlugIn:

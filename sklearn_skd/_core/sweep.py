@@ -65,7 +65,7 @@ def sum_all_pairs(
 
     Only the lower triangle of the rows' own Gram matrix is evaluated, strip by strip.
     """
-    grams = [np.zeros((len(formulas), s.n_entries, s.n_entries)) for s in summations]
+    grams: list[Floats] = [np.zeros((len(formulas), s.n_entries, s.n_entries)) for s in summations]
     if not formulas:
         return grams
     parts = summations[0].slices(_STRIP_ROWS)

@@ -139,4 +139,4 @@ def pair_up(y: Any, strata: Any, clusters: Any) -> tuple[Any, Any]:
             if (codes[members] != codes[members[0]]).any():
                 raise ValueError(f"The rows of a pair differ in {name}. Sort the samples alike.")
     # A subject with several pairs has them all swapped together.
-    return (pairs, None) if clusters is None else (codes, codes * len(sizes) + labels)
+    return (pairs, None) if clusters is None else (None, clusters)

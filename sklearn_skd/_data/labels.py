@@ -16,7 +16,7 @@ from sklearn_skd._data.columns import declared_order, factorize, items_of
 from sklearn_skd._data.encoder import TableEncoder, describe_skipped, fit_quietly
 from sklearn_skd._data.frames import align, as_array, as_frame, n_rows_of
 from sklearn_skd._data.study import Study
-from sklearn_skd._estimators.validation import check_memory
+from sklearn_skd._memory import check_memory
 from sklearn_skd._parameters import check_option
 from sklearn_skd._typing import Floats, Ints
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_skd._typing import Floats, Ints
@@ -23,3 +24,18 @@ class Study:
     serial: bool = False  #: whether each group's rows are in time order
     #: For an outcome that is not a group: the features of each class, as (classes, features).
     outcome: Floats | None = None
+
+    def subset(self, rows: Ints) -> Study:
+        """Return the study of some of the rows. Strata are numbered afresh; groups are not."""
+        strata, names = self.strata, self.stratum_names
+        if strata is not None:
+            present, strata = np.unique(strata[rows], return_inverse=True)
+            names = None if names is None else names[present]
+        return replace(
+            self,
+            labels=self.labels[rows],
+            strata=strata,
+            stratum_names=names,
+            clusters=None if self.clusters is None else self.clusters[rows],
+            covariates=None if self.covariates is None else self.covariates[rows],
+        )

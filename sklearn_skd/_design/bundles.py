@@ -216,7 +216,7 @@ class _GroupedBlock:
 
     def sums(self, values: Matrix) -> Floats:
         contrasts, means = self.labellings.contrasts, self.labellings.means
-        sums = dense(self._members @ values).reshape(contrasts.shape[1], -1)
+        sums: Floats = dense(self._members @ values).reshape(contrasts.shape[1], -1)
         if np.count_nonzero(contrasts) == np.count_nonzero(contrasts.diagonal()) == len(sums):
             sums *= contrasts.diagonal()[:, None]
         else:

@@ -28,7 +28,7 @@ def warn_if_coarse(n_draws: float, n_alike: int) -> None:
 
 def warn_of_duplicates(X: Matrix, order: Ints, labels: Ints) -> None:
     """Warn if copies of a row keep to one group. ``order`` puts equal rows side by side."""
-    starts = run_starts(X, order)
+    starts = run_starts(X, order) if len(order) else order
     if not _MIN_DISTINCT <= len(starts) < len(order):
         return
     labels = labels[order]

@@ -24,7 +24,7 @@ from sklearn_skd._design.serial import cut_into_stretches, warn_if_serial
 from sklearn_skd._design.unequal import ScaledPermutations
 from sklearn_skd._design.units import Units, form_units
 from sklearn_skd._seeds import BUNDLES, stream
-from sklearn_skd._typing import Floats, Ints, Matrix
+from sklearn_skd._typing import Flags, Floats, Ints, Matrix
 
 #: Under "auto", more units than this go into bundles, whose Gram matrices are about as large.
 MAX_SINGLE_UNITS = 640
@@ -102,8 +102,12 @@ def make_plan(
     method: str = "permutation",
     *,
     cautions: bool = True,
+    complete: Flags | None = None,
 ) -> Plan:
-    """Plan the test of these rows. With ``cautions``, warn of a design that looks wrong."""
+    """Plan the test of these rows. With ``cautions``, warn of a design that looks wrong.
+
+    ``complete`` flags the rows that had no gap. Only those can be told to be duplicates.
+    """
     declared, in_use = study, None
     if study.serial:
         study, in_use = cut_into_stretches(X, study)
@@ -139,9 +143,12 @@ def make_plan(
         projector = Projector(blocks)
         if adjusted:
             projector = adjust_for(_adjusters(study, units), units, blocks)
-    kind = Permutations
+    kind: type[Permutations] = Permutations
     if not bundled:
-        kind = LimitLaw if limit_law else ScaledPermutations if unequal else Permutations
+        if limit_law:
+            kind = LimitLaw
+        elif unequal:
+            kind = ScaledPermutations
     approximate = flipped or unequal or study.serial or kind is LimitLaw
     plan = Plan(
         Comparison.of(declared, units, approximate=approximate),
@@ -161,7 +168,9 @@ def make_plan(
     if cautions:
         plan.warn_if_coarse()
         if study.clusters is None:
-            warn_of_duplicates(X, order, study.labels)
+            warn_of_duplicates(
+                X, order if complete is None else order[complete[order]], study.labels
+            )
             if study.covariates is None:
                 warn_if_serial(X, study)
     return plan

@@ -9,7 +9,15 @@ import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.stats import rankdata
 
-from sklearn_skd._arrays import averager, combine, dense, first_places, rank_within, renumber, varies_within
+from sklearn_skd._arrays import (
+    averager,
+    combine,
+    dense,
+    first_places,
+    rank_within,
+    renumber,
+    varies_within,
+)
 from sklearn_skd._data.study import Study
 from sklearn_skd._typing import Floats, Ints, Matrix
 from sklearn_skd._warnings import warn
@@ -54,7 +62,7 @@ def cut_into_stretches(X: Matrix, study: Study) -> tuple[Study, Ints]:
     group_lengths = np.bincount(groups[first], minlength=groups.max() + 1)
     shortest = group_lengths[group_lengths > 0].min()
     period = max(_PERIOD * gap, math.sqrt(shortest) / 2, lengths.max() / _MAX_STRETCHES)
-    period = max(1.0, min(period, shortest / _MIN_STRETCHES))
+    period = max(1, int(min(period, shortest // _MIN_STRETCHES)))
     if gap > period / 2:
         warn(
             f"Rows stay alike for about {gap} steps, and a group has only {shortest}. The series "
@@ -130,8 +138,9 @@ def warn_if_serial(X: Matrix, study: Study) -> None:
         return
     correlation = total / np.maximum((sides**2).sum(axis=0), 1e-9)
     # Rows that were sorted by a column say nothing about time.
-    changes = np.diff(values, axis=0)[neighbours]
-    ordered = (changes >= 0).all(axis=0) | (changes <= 0).all(axis=0)
+    changes = np.diff(values, axis=0, append=0) * np.append(neighbours, False)[:, None]
+    rises, falls = (np.logical_or.reduceat(c, starts) for c in (changes > 0, changes < 0))
+    ordered = ~(rises & falls).any(axis=0)
     if (alike & (correlation > _WARNING_CORRELATION)).any() and not (ordered & alike).any():
         warn(
             "Neighbouring rows of a group are alike (serial dependence, or autocorrelation), so "

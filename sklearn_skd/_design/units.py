@@ -58,7 +58,7 @@ class Units:
 
 def form_units(study: Study, rows: Ints) -> Units:
     """Form the units of these rows, and leave out the blocks that hold only one group."""
-    blocks = np.zeros(len(rows), np.intp)
+    blocks: Ints = np.zeros(len(rows), np.intp)
     if study.strata is not None:
         rows = rows[_mixed(study.strata[rows], study.labels[rows], "stratum")]
         blocks = renumber(study.strata[rows])

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_skd._data.labels import check_labels
-from sklearn_skd._engine.centring import averager
-from sklearn_skd._engine.design import Labels
-from sklearn_skd._engine.layout import Layout, arrange
-from sklearn_skd._engine.order import canonical_order
-from sklearn_skd._engine.pvalues import Null
-from sklearn_skd._engine.statistics import OwnScore
-from sklearn_skd._estimators.caller import find_caller
-from sklearn_skd._estimators.study import Labelled, Shared
+from sklearn_skd._core.pvalues import Budget
+from sklearn_skd._core.result import TestResult
+from sklearn_skd._core.scores import run_on_scores
+from sklearn_skd._data.labels import read_study
+from sklearn_skd._design.plan import make_plan
+from sklearn_skd._estimators.caller import Caller
 from sklearn_skd._typing import Floats
 
 _DESIGN = dict.fromkeys(("strata", "clusters", "covariates", "serial"), True)
@@ -27,7 +23,7 @@ _DESIGN = dict.fromkeys(("strata", "clusters", "covariates", "serial"), True)
 class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
     """A fitted test that can score new rows for each group."""
 
-    __metadata_request__fit: ClassVar = {"strata": True, "clusters": True}
+    __metadata_request__fit: ClassVar = _DESIGN
     # Pipeline.score always routes sample_weight, if only as None.
     __metadata_request__score: ClassVar = _DESIGN | {"sample_weight": None}
 
@@ -45,11 +41,20 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
     def pvalue_(self, value: float) -> None:
         self._pvalue = value
 
-    def _check_params(self) -> None:
+    def check_params(self) -> None:
         """Check the parameters that do not depend on the data."""
 
-    def _group_scores(self, X: ArrayLike) -> Floats:
-        """Return each row's score for each group, as (rows, classes)."""
+    def group_scores(self, X: ArrayLike) -> Floats:
+        """Return each row's score for each group.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes)
+        """
         raise NotImplementedError
 
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -67,7 +72,7 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
             row's nearness to each group.
         """
         check_is_fitted(self, "statistic_")
-        scores = self._group_scores(X)
+        scores = self.group_scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -82,7 +87,7 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
         y : ndarray of shape (n_samples,)
         """
         check_is_fitted(self, "statistic_")
-        return self.classes_[self._group_scores(X).argmax(axis=1)]
+        return self.classes_[self.group_scores(X).argmax(axis=1)]
 
     def score(
         self,
@@ -113,10 +118,16 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
             It is about standard normal if the groups do not differ. It is not an accuracy.
         """
         check_is_fitted(self, "statistic_")
-        design = declared(strata=strata, clusters=clusters, covariates=covariates, serial=serial)
-        scores = self._group_scores(X)
-        statistic, layout = own_score(scores, self.classes_, y, None, self.seed_, **design)
-        return float(statistic.kernel_values(Labels(layout.labels[None]), float)[0, 0])
+        scores = self.group_scores(X)
+        study = read_study(X, y, strata, clusters, covariates, serial, few_rows=True)
+        known = {label: index for index, label in enumerate(self.classes_)}
+        if unseen := [label for label in study.classes.tolist() if label not in known]:
+            raise ValueError(
+                f"y holds {unseen}, which fit did not see. It saw {self.classes_.tolist()}."
+            )
+        scores = scores[:, [known[label] for label in study.classes]]
+        plan = make_plan(scores, study, self.seed_, approximation=None, cautions=False)
+        return run_on_scores(scores, plan, Budget(0, sequential=False)).null.observed
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -124,48 +135,20 @@ class TwoSampleClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.poor_score = True
         return tags
 
-    def _take_shared(self) -> Shared:
-        return self.__dict__.pop("_shared", None) or Shared()
-
-    def _record(self, rows: Labelled, seed: int, null: Null, n_used: int) -> None:
-        self.classes_ = rows.classes
-        self.group_sizes_ = np.bincount(rows.labels)
-        self.n_samples_used_ = n_used
-        self.seed_ = seed
-        self.pvalue_ = null.pvalue
-        self._caller = find_caller(self)
-        self.n_candidates_, self.pvalue_note_ = self._caller.n_candidates, self._caller.note
-        self.statistic_ = null.observed
-        self.null_distribution_ = null.values
-        self.n_permutations_ = len(null.values)
-        self._null, self._design = null, rows.describe()
+    def _record(self, result: TestResult, caller: Caller) -> None:
+        """Set the fitted attributes that every test has."""
+        self.result_, self._caller = result, caller
+        self.classes_ = result.comparison.classes
+        self.group_sizes_ = result.comparison.group_sizes
+        self.n_samples_used_ = result.comparison.n_rows
+        self.seed_ = result.seed
+        self.pvalue_ = result.null.pvalue
+        self.n_candidates_, self.pvalue_note_ = caller.n_candidates, caller.note
+        self.statistic_ = result.null.observed
+        self.null_distribution_ = result.null.values
+        self.n_permutations_ = len(result.null.values)
 
 
 def declared(**design: Any) -> dict[str, Any]:
     """Return the keywords of a design that are not at their defaults."""
     return {name: v for name, v in design.items() if v is not None and v is not False}
-
-
-def own_score(
-    scores: Floats,
-    classes: NDArray[Any],
-    y: ArrayLike,
-    approximation: str | None,
-    seed: int,
-    strata: ArrayLike | None = None,
-    clusters: ArrayLike | None = None,
-    **design: Any,
-) -> tuple[OwnScore, Layout]:
-    """Return the statistic that sums each unit's score for its own group, and those units."""
-    present, labels = check_labels(y, len(scores), few_rows=True)
-    known = {label: index for index, label in enumerate(classes)}
-    if unseen := [label for label in present.tolist() if label not in known]:
-        raise ValueError(f"y holds {unseen}, which fit did not see. It saw {classes.tolist()}.")
-    rows = Labelled.of(present, labels, strata, clusters, **design)
-    scores = scores[:, [known[label] for label in present]]
-    scores = scores - scores.mean(axis=1, keepdims=True)
-    layout = arrange(
-        canonical_order(scores), labels, rows.strata, rows.clusters, approximation, seed
-    )
-    means = averager(layout.unit_of_row) @ scores[layout.rows]
-    return OwnScore(means[:, layout.groups], layout.labels, layout.strata), layout

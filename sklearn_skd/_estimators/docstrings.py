@@ -13,11 +13,11 @@ n_permutations : int or "auto", default="auto"
     once. 0 draws none, and ``pvalue_`` is NaN.
 method : {"permutation", "asymptotic"}, default="permutation"
     "asymptotic" simulates the null limit law (Theorem 2), which needs large groups.
-approximation : {"auto", None, "bins", "landmarks"}, default="auto"
-    None compares all pairs and permutes single rows. "bins" permutes random bins of
-    rows. "landmarks" also compares rows with 512 landmarks only. "auto" moves to bins
-    above 1,200 rows and to landmarks above 16,384. The level is exact on every route.
-    On both, one numeric column of over 4,096 rows is rounded to 1,024 of its values.
+approximation : {"auto", None, "bundles", "landmarks"}, default="auto"
+    None compares all pairs and permutes single rows. "bundles" (or "bins") draws from a few
+    labellings of each bundle of rows. "landmarks" compares rows with 256 landmarks only.
+    "auto" moves to bundles above 640 rows or clusters, and to landmarks above 4,096 rows.
+    No route drops a row, or changes the level.
 n_jobs : int, default=None
     The joblib workers that share the permutations. The result does not depend on it.
 random_state : int, Generator or RandomState, default=None
@@ -48,10 +48,14 @@ kernel_results_ : dict of sequences
     "params", "median_gamma", "distance", "statistic" and "pvalue_adjusted".
 is_characteristic_ : bool or None
     Whether some kernel can see every difference. None if unknown.
-approximation_ : {None, "bins", "landmarks"}
+approximation_ : {None, "bundles", "landmarks"}
     The route taken.
 n_samples_used_ : int
-    The rows left after clusters and bins were made equal in size.
+    The rows that were compared: all but those in a stratum of one group, and the gaps of a
+    series.
+result_ : object
+    All of the above in one record. Its ``comparison`` has the ``design`` in words, whether the
+    p-value is ``approximate``, and the ``strata_not_compared`` and ``groups_not_compared``.
 classes_, group_sizes_ : ndarray of shape (n_classes,)
     The groups, and their numbers of rows.
 seed_ : int

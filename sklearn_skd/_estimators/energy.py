@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_non_negative
 
+from sklearn_skd._core.pvalues import Budget
+from sklearn_skd._core.run import Recipe
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.docstrings import TEST_ATTRIBUTES, TEST_PARAMETERS, fill
 from sklearn_skd._typing import Floats, Ints, Matrix, Seed
@@ -75,11 +77,11 @@ class EnergyTwoSampleTest(KernelTest):
                 )
         return rows
 
-    def _families(self) -> list[KernelFamily]:
-        return [KernelFamily("energy", {"exponent": [self.exponent], "metric": [self.metric]})]
+    def _recipe(self, budget: Budget) -> Recipe:
+        family = KernelFamily("energy", {"exponent": [self.exponent], "metric": [self.metric]})
+        return Recipe([family.expand()], budget, False, _energy_weights, root=False)
 
-    def _pair_weights(self, rows: Ints) -> Floats:
-        return rows * rows[:, None] / (rows + rows[:, None])
 
-    def _report(self, squares: Floats) -> Floats:
-        return squares
+def _energy_weights(rows: Ints) -> Floats:
+    """Székely and Rizzo's weight of each pair of groups, nm / (n + m)."""
+    return rows * rows[:, None] / (rows + rows[:, None])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sklearn_skd._core.pvalues import Budget
+from sklearn_skd._core.run import Recipe
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.docstrings import TEST_ATTRIBUTES, TEST_PARAMETERS, fill
 from sklearn_skd._parameters import check_option
@@ -47,6 +49,7 @@ class MedianKernelTwoSampleTest(KernelTest):
         super().__init__(n_permutations, method, approximation, n_jobs, random_state, verbose)
         self.kernel = kernel
 
-    def _families(self) -> list[KernelFamily]:
+    def _recipe(self, budget: Budget) -> Recipe:
         check_option("kernel", self.kernel, ("rbf", "laplacian", "matern", "imq", "chi2"))
-        return [KernelFamily(self.kernel, {"gamma": ["median"]})]
+        family = KernelFamily(self.kernel, {"gamma": ["median"]})
+        return Recipe([family.expand()], budget, calibrate=False)

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sklearn_skd._core.pvalues import Budget
+from sklearn_skd._core.run import Recipe
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.docstrings import TEST_ATTRIBUTES, TEST_PARAMETERS, fill
 from sklearn_skd._parameters import check_count, check_option, check_positive
 from sklearn_skd._typing import Seed
 from sklearn_skd.kernels import KernelFamily, default_families
 from sklearn_skd.kernels._catalogue import look_up
+from sklearn_skd.kernels._family import Grid
 from sklearn_skd.kernels._grids import LAST_STEP
 
 
@@ -109,7 +113,10 @@ class SupKernelTwoSampleTest(KernelTest):
         return cls(**recipe | overrides)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters. Those of the i-th family of a list are ``kernel__i__name``.
+        """Return the parameters. Those of the i-th family are ``kernel__i__name``.
+
+        That holds for a list of families, and for the default's. Setting one of those turns
+        ``kernel`` into a list.
 
         Parameters
         ----------
@@ -121,8 +128,8 @@ class SupKernelTwoSampleTest(KernelTest):
         params : dict
         """
         params: dict[str, Any] = super().get_params(deep)
-        if deep and isinstance(self.kernel, list | tuple):
-            for index, family in enumerate(self.kernel):
+        if deep:
+            for index, family in enumerate(self._listed_families()):
                 params[f"kernel__{index}"] = family
                 if isinstance(family, KernelFamily):
                     params |= {f"kernel__{index}__{k}": v for k, v in family.get_params().items()}
@@ -146,21 +153,32 @@ class SupKernelTwoSampleTest(KernelTest):
         for key, (_, index, *name) in sorted(listed.items()):
             if key not in self.get_params():
                 raise ValueError(f"Invalid parameter {key!r} for kernel={self.kernel!r}.")
-            self.kernel = families = list(self.kernel)
+            self.kernel = families = self._listed_families()
             if name:
                 families[int(index)].set_params(**{name[0]: params[key]})
             else:
                 families[int(index)] = params[key]
         return self
 
+    def _listed_families(self) -> list[Any]:
+        if self._is_default():
+            return default_families()
+        return list(self.kernel) if isinstance(self.kernel, list | tuple) else []
+
     def _is_precomputed(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "precomputed"
 
-    def _calibrates(self) -> bool:
-        return bool(self.calibrate)
+    def _is_default(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "auto"
+
+    def _recipe(self, budget: Budget) -> Recipe:
+        check_option("calibrate", self.calibrate, (True, False))
+        untouched = self.gammas is None and self.n_gammas is None and self.smoothing == 0
+        if self._is_default() and untouched:
+            return Recipe(_default_grids(), budget, bool(self.calibrate))
+        return Recipe([f.expand() for f in self._families()], budget, bool(self.calibrate))
 
     def _families(self) -> list[KernelFamily]:
-        check_option("calibrate", self.calibrate, (True, False))
         grid, smoothing = self._grid(), check_positive("smoothing", self.smoothing, zero=True)
         families, open_grids = self._chosen_families()
         gaussian = [i for i, f in enumerate(families) if f.metric == "rbf" and f.view is None]
@@ -182,7 +200,7 @@ class SupKernelTwoSampleTest(KernelTest):
         if self._is_precomputed():
             grid = {"index": range(self._n_matrices), "n_matrices": [self._n_matrices]}
             return [KernelFamily("precomputed", grid)], []
-        if isinstance(self.kernel, str) and self.kernel == "auto":
+        if self._is_default():
             return default_families(), [0]
         items = self.kernel if isinstance(self.kernel, list | tuple) else [self.kernel]
         families = [f if isinstance(f, KernelFamily) else KernelFamily(f) for f in items]
@@ -192,13 +210,19 @@ class SupKernelTwoSampleTest(KernelTest):
                 "To extend the default, use [*default_families(), ...]."
             )
         needed = "step" if self.gammas is None else "gamma"
-        return families, [
+        open_grids = [
             index
             for index, family in enumerate(families)
             if needed in (look_up(family.metric).parameters or ())
             and isinstance(family.param_grid or {}, Mapping)
             and not {"gamma", "step"} & set(family.param_grid or {})
         ]
+        # A list that starts as the default's takes a grid where the default does.
+        first, default = families[0], default_families()[0]
+        like_default = all(
+            getattr(first, name) == getattr(default, name) for name in ("metric", "view")
+        ) and "step" in (first.param_grid or {})
+        return families, open_grids or [0] * like_default
 
     def _grid(self) -> dict[str, Any]:
         if self.gammas is not None and self.n_gammas is not None:
@@ -214,6 +238,11 @@ class SupKernelTwoSampleTest(KernelTest):
         if self.n_gammas == 1:
             return {"step": [LAST_STEP / 2]}
         return {"step": np.linspace(0, LAST_STEP, self.n_gammas).tolist()}
+
+
+@cache
+def _default_grids() -> tuple[Grid, ...]:
+    return tuple(family.expand() for family in default_families())
 
 
 def _with_grid(family: KernelFamily, extra: dict[str, Any]) -> KernelFamily:

@@ -46,7 +46,8 @@ def make_bins(plan: Plan) -> Bins:
     stratified = bool(units.blocks.any())
     adjusted = plan.projector is not None and plan.projector.basis is not None
     n_groups, blocks = len(classes), units.blocks
-    bins, replicates = np.arange(len(units)), blocks
+    bins: Ints = np.arange(len(units))
+    replicates = blocks
     if plan.dealt and stratified:
         # A replicate holds whole pieces of strata, and has a bin for each group.
         per_bundle = max(1, _N_BINS // (n_groups * (plan.dealt.bundles.max() + 1)))
@@ -61,7 +62,7 @@ def make_bins(plan: Plan) -> Bins:
         counts = np.minimum(sizes, max(2, _N_BINS // n_groups))
         bins = combine(labels, ranks * counts[labels] // sizes[labels])
 
-    weights = np.ones(len(units))
+    weights: Floats = np.ones(len(units))
     if adjusted and plan.projector is not None:
         members = np.eye(n_groups)[labels]
         odds = 1 / np.maximum(members - plan.projector(members), _MIN_CHANCE)
@@ -74,7 +75,7 @@ def make_bins(plan: Plan) -> Bins:
         (weights / units.sizes).repeat(units.sizes) if plan.dealt else None,
         labels[first],
         renumber(replicates[first]) if stratified else None,
-        np.bincount(bins, weights),
+        np.bincount(bins, weights).astype(float),
         classes,
         n_classes,
         adjusted,

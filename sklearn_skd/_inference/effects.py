@@ -38,13 +38,19 @@ def measure_effects(summary: Summary, best_columns: Sequence[int], best: int) ->
         squares = np.append(squares, distance.squared_mean_differences(np.hstack(chosen), weights))
     distances = np.sqrt(np.maximum(squares, 0))
 
-    measuring, sizes, uncertainty = measuring_kernels(summary.bank.full), np.bincount(bins.labels), None
+    measuring, sizes, uncertainty = (
+        measuring_kernels(summary.bank.full),
+        np.bincount(bins.labels),
+        None,
+    )
     plain = bins.blocks is None and not bins.adjusted
     if measuring and plain and len(sizes) == 2 and sizes.min() >= MIN_UNITS:
         uncertainty = Uncertainty.of(GroupSums.of(summary.matrices[measuring], bins.labels))
     column = best_columns[best - n_full] if best >= n_full else 0
     witness = fit_witness(summary, best, column)
-    return Effects(float(distances[measuring or slice(None)].max()), distances, uncertainty, witness)
+    return Effects(
+        float(distances[measuring or slice(None)].max()), distances, uncertainty, witness
+    )
 
 
 def measuring_kernels(kernels: Sequence[Kernel]) -> list[int]:

@@ -85,7 +85,9 @@ def _rank_one(summary: Summary, index: int, column: int) -> tuple[Floats, Floats
 def _full(summary: Summary, index: int) -> tuple[Floats, Floats]:
     bank, weights, cells = summary.bank, summary.group_weights, summary.bins.of_row
     kernel = bank.full[index]
-    members = (weights / np.bincount(cells)[:, None])[cells] if summary.similarities is None else None
+    members = (
+        (weights / np.bincount(cells)[:, None])[cells] if summary.similarities is None else None
+    )
     if members is not None and not kernel.whiten:
         # A row's nearness to a group is its mean similarity, less half the group's own.
         return members, -block_means(summary.matrices[index][None], weights)[0].diagonal() / 2

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_skd._core.pvalues import cap_for
 from sklearn_skd._data.design import split_design
 from sklearn_skd._data.frames import count_rows
 from sklearn_skd._data.labels import read_groups
 from sklearn_skd._data.pooling import pool
-from sklearn_skd._engine.pvalues import cap_for
-from sklearn_skd._engine.seeds import task_seed
 from sklearn_skd._estimators.docstrings import fill
-from sklearn_skd._estimators.study import Shared
+from sklearn_skd._seeds import task_seed
 from sklearn_skd._typing import Seed
 from sklearn_skd._workflows import outcomes
 from sklearn_skd._workflows.pipelines import fit_test, seeded_clone
@@ -122,6 +121,6 @@ def _solve(
         X, y, keywords = split_design(X, y, **given)
         labels = read_groups(y, count_rows(X))[1]
         X, _ = prepare_rows(estimator, pool([X]))
-        return fit_test(seeded_clone(estimator, seed), X, labels, keywords, Shared(cap))
+        return fit_test(seeded_clone(estimator, seed, cap), X, labels, keywords)
 
     return outcomes.attempt(name, fit)[0]

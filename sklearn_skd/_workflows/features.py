@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,22 +14,23 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 from tqdm import tqdm
 
+from sklearn_skd._arrays import as_matrix
+from sklearn_skd._core.pvalues import Budget, Null, best_standing, cap_for
 from sklearn_skd._data.design import DesignKeywords, split_design
 from sklearn_skd._data.encoder import TableEncoder, fit_quietly, warn_of_skipped
 from sklearn_skd._data.frames import as_frame, as_named_matrix, count_rows, holds_text, select
-from sklearn_skd._data.labels import read_groups
+from sklearn_skd._data.labels import read_groups, read_study
 from sklearn_skd._data.pooling import pool
 from sklearn_skd._data.rows import MAGNITUDE_LIMIT, complete_rows
-from sklearn_skd._engine.pvalues import DEFAULT_CAP, Null, best_standing, cap_for
+from sklearn_skd._data.study import Study
+from sklearn_skd._design.plan import Plan, make_plan
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.docstrings import fill
-from sklearn_skd._estimators.study import Labelled, Shared, Study
 from sklearn_skd._typing import Floats, Ints, Matrix, Seed
 from sklearn_skd._workflows import outcomes
-from sklearn_skd._workflows.pipelines import final_step, fit_test, seeded_clone
+from sklearn_skd._workflows.pipelines import final_step, fit_test, fit_transformers, seeded_clone
 from sklearn_skd._workflows.steps import rows_for, wants_raw
 from sklearn_skd._workflows.tasks import run_tasks
-from sklearn_skd.kernels._rows import as_matrix
 
 _MAX_CHUNK = 25
 
@@ -112,8 +113,7 @@ def compare_features(
         X, y, strata=strata, clusters=clusters, covariates=covariates, serial=serial, paired=paired
     )
     groups, labels = read_groups(y, count_rows(X), reference)
-    classes = np.fromiter(groups, object, len(groups))
-    rows = Labelled.of(classes, labels, design.get("strata"), design.get("clusters"))
+    study = read_study(labels, labels, few_rows=True, **design)
     X, raw = pool([X]), wants_raw(estimator)
     table = _read(X)
     sets = _resolve(feature_sets, table)
@@ -123,15 +123,13 @@ def compare_features(
         c: skipped[c] for cs in sets.values() for c in cs if len(cs) > 1 and c in skipped
     }:
         warn_of_skipped(within)
-    estimator = seeded_clone(estimator, seed)
-    test, shared = final_step(estimator), Shared(cap_for(len(sets), correction))
-    if isinstance(test, KernelTest):
-        shared = replace(shared, study=_plan(table, rows, test, seed))
+    estimator = seeded_clone(estimator, seed, cap_for(len(sets), correction))
+    test = final_step(estimator)
+    plan = _plan(table, study, test, seed) if isinstance(test, KernelTest) else None
     if correction == "max_t":
-        if shared.study is None:
+        if plan is None:
             raise ValueError("correction='max_t' needs the supremum, median or energy test.")
-        if test.n_permutations == "auto":
-            test.n_permutations = DEFAULT_CAP
+        test.n_permutations = Budget.of(test.n_permutations).cap
 
     values = table.values.tocsc() if issparse(table.values) else table.values
     names, frame = list(sets), as_frame(X)
@@ -151,7 +149,7 @@ def compare_features(
             estimator,
             labels,
             design,
-            shared,
+            plan,
             correction == "max_t",
         )
         for start in range(0, len(names), size)
@@ -170,7 +168,7 @@ def compare_features(
     if len(standings):
         ran = [error is None for error in result["error"]]
         result["pvalue_adjusted"][ran] = combined.tail(standings)
-    differences = _mean_differences(table, rows.labels)
+    differences = _mean_differences(table, labels)
     single = [columns[0] if len(columns) == 1 else None for columns in sets.values()]
     result["mean_difference"] = np.array([differences.get(name, np.nan) for name in single])
     first, second = groups[0], groups[1] if len(groups) == 2 else None
@@ -223,13 +221,13 @@ def _resolve(feature_sets: Any, table: Table) -> dict[Hashable, list[Hashable]]:
     }
 
 
-def _plan(table: Table, rows: Labelled, test: KernelTest, seed: int) -> Study:
+def _plan(table: Table, study: Study, test: KernelTest, seed: int) -> Plan:
     values, complete = table.values, complete_rows(table.encoder, table.values)
     # A column with values that no test accepts must fail alone.
     usable = abs(values).sum(axis=0) <= MAGNITUDE_LIMIT
     if not (usable.size and usable.all()):
         values = values[:, usable] if usable.any() else np.zeros((values.shape[0], 1))
-    return Study.plan(values, rows, test.approximation, test.method, seed, complete)
+    return make_plan(values, study, seed, test.approximation, test.method, complete=complete)
 
 
 def _solve(
@@ -237,14 +235,17 @@ def _solve(
     estimator: Any,
     labels: Ints,
     design: DesignKeywords,
-    shared: Shared,
+    plan: Plan | None,
     keep: bool,
 ) -> list[tuple[outcomes.Outcome, Null | None]]:
     def fit(X: Matrix, names: list[Hashable]) -> Any:
         X = X.toarray() if issparse(X) and X.shape[1] == 1 else X
         test = seeded_clone(estimator, final_step(estimator).random_state)
-        own = replace(shared, names=names if test is final_step(test) else None)
-        return fit_test(test, rows_for(test, X, None), labels, design, own)
+        X = rows_for(test, X, None)
+        if plan is None:
+            return fit_test(test, X, labels, design)
+        own = names if test is final_step(test) else None
+        return final_step(test).fit_plan(fit_transformers(test, X), plan, own)
 
     results: list[tuple[outcomes.Outcome, Null | None]] = []
     for name, block in blocks.items():
@@ -252,7 +253,7 @@ def _solve(
             results.append((outcomes.Outcome(name, error=block), None))
             continue
         outcome, test = outcomes.attempt(name, partial(fit, *block))
-        results.append((outcome, test._null if keep and test else None))
+        results.append((outcome, test.result_.null if keep and test else None))
     return results
 
 

@@ -9,25 +9,18 @@ from typing import Any
 import numpy as np
 from sklearn.utils import get_tags
 
+from sklearn_skd._core.pvalues import cap_for
 from sklearn_skd._data.design import slice_design, split_design
-from sklearn_skd._data.frames import NamedMatrix, count_rows, take_rows
+from sklearn_skd._data.frames import count_rows, take_rows
 from sklearn_skd._data.labels import group_name, read_groups
 from sklearn_skd._data.pooling import pool
-from sklearn_skd._engine.layout import MAX_SINGLE_UNITS
-from sklearn_skd._engine.pvalues import cap_for
-from sklearn_skd._engine.seeds import task_seed
-from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.docstrings import fill
-from sklearn_skd._estimators.study import Shared
-from sklearn_skd._typing import Floats, Seed
+from sklearn_skd._seeds import task_seed
+from sklearn_skd._typing import Seed
 from sklearn_skd._workflows import outcomes
 from sklearn_skd._workflows.pipelines import fit_test, seeded_clone
 from sklearn_skd._workflows.steps import prepare_rows
 from sklearn_skd._workflows.tasks import run_tasks
-from sklearn_skd.kernels._rows import squared_distances
-
-# With fewer columns, computing distances again is quicker than rearranging known ones.
-_REUSE_COLUMNS = 500
 
 
 @fill(parameters=outcomes.BATCH_PARAMETERS, table=outcomes.TABLE)
@@ -93,21 +86,15 @@ def compare_groups(
     precomputed, cap = get_tags(estimator).input_tags.pairwise, cap_for(len(pairs), correction)
 
     def tasks() -> Iterator[tuple[Any, ...]]:
-        known: dict[int, Floats | None] = {}
         for index, (a, b) in enumerate(pairs):
             rows = np.concatenate([members[a], members[b]])
             part = np.asarray(X)[np.ix_(rows, rows)] if precomputed else take_rows(X, rows)
-            if a not in known:
-                known = {
-                    a: None if precomputed else _own_distances(estimator, take_rows(X, members[a]))
-                }
             yield (
                 f"{group_name(groups[a])} vs {group_name(groups[b])}",
-                seeded_clone(estimator, task_seed(seed, index)),
+                seeded_clone(estimator, task_seed(seed, index), cap),
                 part,
                 labels[rows] == b,
                 slice_design(design, rows),
-                Shared(cap, squared=known[a]),
             )
 
     results = list(run_tasks(_solve, tasks(), len(pairs), n_jobs, verbose, "Pairs"))
@@ -115,20 +102,6 @@ def compare_groups(
         "group_a": [groups[a] for a, _ in pairs],
         "group_b": [groups[b] for _, b in pairs],
     }
-
-
-def _own_distances(estimator: Any, rows: Any) -> Floats | None:
-    """Return a group's squared distances, if its tests can share them."""
-    rows = rows.X if isinstance(rows, NamedMatrix) else rows
-    if not isinstance(estimator, KernelTest) or hasattr(rows, "tocsr"):
-        return None
-    if len(rows) > MAX_SINGLE_UNITS or rows.shape[1] < _REUSE_COLUMNS:
-        return None
-    values = np.asarray(rows, dtype=float)
-    if not np.isfinite(values).all():
-        return None
-    values = values - np.median(values, axis=0)
-    return squared_distances(values, values)
 
 
 def _solve(name: str, *arguments: Any) -> outcomes.Outcome:

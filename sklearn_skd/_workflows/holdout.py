@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,17 +15,20 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from sklearn_skd._data.frames import as_frame, count_rows, take_rows
-from sklearn_skd._data.labels import check_labels
-from sklearn_skd._engine.design import Design, cross_table
-from sklearn_skd._engine.pvalues import Budget
-from sklearn_skd._engine.resampling import resample
-from sklearn_skd._engine.seeds import SPLIT, stream
-from sklearn_skd._estimators.classifier import declared, own_score
-from sklearn_skd._estimators.study import Labelled, warn_if_coarse
-from sklearn_skd._parameters import check_count, check_share
+from sklearn_skd._arrays import cross_table
+from sklearn_skd._core.pvalues import Budget, check_budget
+from sklearn_skd._core.scores import run_on_scores
+from sklearn_skd._data.design import slice_design
+from sklearn_skd._data.frames import as_frame, as_named_matrix, count_rows, take_rows
+from sklearn_skd._data.labels import read_study
+from sklearn_skd._data.study import Study
+from sklearn_skd._design.plan import make_plan
+from sklearn_skd._estimators.caller import find_caller
+from sklearn_skd._estimators.classifier import declared
+from sklearn_skd._parameters import check_share
+from sklearn_skd._seeds import SPLIT, stream
 from sklearn_skd._steps import check_not_frozen, clone_step, parts
-from sklearn_skd._typing import Floats, Ints, Seed
+from sklearn_skd._typing import Floats, Seed
 from sklearn_skd._workflows.meta import Wrapper
 from sklearn_skd._workflows.pipelines import final_step, root_seed
 
@@ -111,23 +115,19 @@ class HoldoutTwoSampleTest(Wrapper):
         -------
         self : object
         """
-        self._check_params()
-        budget = Budget.of(self.n_permutations, self._take_shared().cap)
+        self.check_params()
         check_not_frozen(self.estimator)
-        X = _indexable(X)
+        given, X = X, _indexable(X)
         if not count_rows(X):
             raise ValueError("X is empty. A test needs rows from two or more groups.")
-        rows = Labelled.of(*check_labels(y, count_rows(X)), strata, clusters)
+        rows = read_study(given, y, strata, clusters, covariates, serial)
         seed = root_seed(self.estimator, self.random_state)
         held = _hold_out(rows, self.test_size, stream(seed, SPLIT), serial)
         self._train, self.test_indices_ = np.flatnonzero(~held), np.flatnonzero(held)
         self._note_features(X, reset=True)
-        self.classes_, y = rows.classes, rows.classes[rows.labels]
-
-        def design(part: Ints) -> dict[str, Any]:
-            columns = declared(strata=rows.strata, clusters=rows.clusters, covariates=covariates)
-            taken = {name: take_rows(_indexable(v), part) for name, v in columns.items()}
-            return taken | declared(serial=serial)
+        self.classes_ = rows.classes
+        columns = declared(strata=rows.strata, clusters=rows.clusters, covariates=rows.covariates)
+        design = slice_design(columns | declared(serial=serial), self._train)
 
         model = clone_step(self.estimator, seed)
         for step in filter(_scores_pairs, parts(model)):
@@ -140,27 +140,32 @@ class HoldoutTwoSampleTest(Wrapper):
         self._targets = self.classes_ if plain or whole else np.arange(len(self.classes_))
         targets = self._targets[rows.labels[self._train]]
         train = self._against_training(take_rows(X, self._train))
-        self.estimator_ = model.fit(train, targets, **_routed(model, design(self._train)))
-        part = self.test_indices_
-        scores = self._model_scores(take_rows(X, part))
-        statistic, layout = own_score(scores, self.classes_, y[part], "auto", seed, **design(part))
-        relabellings = Design(layout.labels, layout.strata, seed)
-        warn_if_coarse(relabellings, symmetric=False)
-        null, _ = resample(statistic, relabellings, budget)
-        self._record(rows, seed, null, len(layout.rows) + len(self._train))
+        self.estimator_ = model.fit(train, targets, **_routed(model, design))
+
+        scores = self._model_scores(take_rows(X, self.test_indices_))
+        plan = make_plan(scores, rows.subset(self.test_indices_), seed, cautions=False)
+        plan.warn_if_coarse(two_sided=False)
+        result = run_on_scores(scores, plan, Budget.of(self.n_permutations))
+        comparison = replace(
+            result.comparison,
+            group_sizes=np.bincount(rows.labels),
+            design=f"{result.comparison.design}, held out from fitting",
+            n_rows=result.comparison.n_rows + len(self._train),
+        )
+        self._record(replace(result, comparison=comparison), find_caller(self))
         return self
 
-    def _check_params(self) -> None:
-        check_count("n_permutations", self.n_permutations, 0, "auto")
+    def check_params(self) -> None:
+        check_budget(self.n_permutations)
         check_share("test_size", self.test_size)
 
     def _against_training(self, X: Any) -> Any:
         """Keep, of a precomputed matrix, the columns of the training rows."""
         return np.asarray(X)[:, self._train] if get_tags(self).input_tags.pairwise else X
 
-    def _group_scores(self, X: ArrayLike) -> Floats:
+    def group_scores(self, X: ArrayLike) -> Floats:
         self._note_features(X, reset=False)
-        return self._model_scores(X)
+        return self._model_scores(_indexable(X) if as_named_matrix(X) else X)
 
     def _model_scores(self, X: Any) -> Floats:
         model, X = self.estimator_, self._against_training(X)
@@ -192,6 +197,8 @@ def _scores_pairs(model: Any) -> bool:
 
 
 def _indexable(X: Any) -> Any:
+    if named := as_named_matrix(X):
+        X = named.X
     if issparse(X):
         return X.tocsr()
     return X if as_frame(X) is not None or hasattr(X, "data_matrix") else np.asarray(X)
@@ -209,7 +216,7 @@ def _routed(model: Any, design: dict[str, Any]) -> dict[str, Any]:
 
 
 def _hold_out(
-    rows: Labelled, share: float, rng: np.random.Generator, serial: bool
+    rows: Study, share: float, rng: np.random.Generator, serial: bool
 ) -> NDArray[np.bool_]:
     """Choose the held-out rows: that share of each group, in whole clusters and matched sets."""
     n_rows, n_groups = len(rows.labels), len(rows.classes)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_skd._engine.pvalues import adjust
+from sklearn_skd._core.pvalues import adjust
 from sklearn_skd._parameters import check_n_jobs, check_option
 from sklearn_skd._steps import SupervisedStepError
 from sklearn_skd._typing import Seed
@@ -82,7 +82,7 @@ def prepare(
     check_option("correction", correction, corrections)
     check_n_jobs(n_jobs)
     estimator = check_test(estimator)
-    final_step(estimator)._check_params()
+    final_step(estimator).check_params()
     return estimator, root_seed(estimator, random_state)
 
 

@@ -8,10 +8,10 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from sklearn_skd._engine.seeds import draw_seed
+from sklearn_skd._core.pvalues import Budget
 from sklearn_skd._estimators.classifier import TwoSampleClassifier, declared
-from sklearn_skd._estimators.study import Shared, Study
 from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
+from sklearn_skd._seeds import draw_seed
 from sklearn_skd._steps import fit_blind, seed_unseeded
 from sklearn_skd._typing import Seed
 
@@ -42,9 +42,16 @@ def root_seed(estimator: Any, random_state: Seed) -> int:
     return draw_seed(random_state)
 
 
-def seeded_clone(estimator: Any, seed: int) -> Any:
+def seeded_clone(estimator: Any, seed: int, cap: int | None = None) -> Any:
+    """Return a copy with this seed, whose "auto" permutations stop at ``cap``."""
     estimator = clone(estimator)
-    final_step(estimator).random_state = seed
+    test = final_step(estimator)
+    test.random_state = seed
+    if cap is not None:
+        # A search draws what its candidates do.
+        test = test if hasattr(test, "n_permutations") else final_step(test.estimator)
+        if getattr(test, "n_permutations", None) == "auto":
+            test.n_permutations = Budget(cap, sequential=True)
     return seed_unseeded(estimator, seed) if isinstance(estimator, Pipeline) else estimator
 
 
@@ -58,19 +65,10 @@ def fit_transformers(estimator: Any, X: Any) -> Any:
     return X
 
 
-def fit_test(test: Any, X: Any, y: Any, design: dict[str, Any], shared: Shared) -> Any:
+def fit_test(test: Any, X: Any, y: Any, design: dict[str, Any]) -> Any:
     """Fit a test, or a pipeline that ends in one, in place. Return the test.
 
     The design holds keywords of ``fit``: strata, clusters, covariates and serial.
     """
     X, test = fit_transformers(test, X), final_step(test)
-    test._shared = shared
     return test.fit(X, y, **declared(**design))
-
-
-def plan_study(estimator: Any, X: Any, y: Any, design: dict[str, Any]) -> Study:
-    """Return the units and relabellings that a test would use, for several fits to share."""
-    estimator = clone(estimator)
-    X, test = fit_transformers(estimator, X), final_step(estimator)
-    design = {"strata": None, "clusters": None} | declared(**design)
-    return test._plan(test._validate(X, reset=True), y, **design)

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 
-from sklearn_skd._engine.seeds import TASKS, stream, task_seed
 from sklearn_skd._parameters import check_count, check_n_jobs, check_share
+from sklearn_skd._seeds import TASKS, stream, task_seed
 from sklearn_skd._typing import Seed
 from sklearn_skd._workflows.pipelines import check_test, root_seed
 from sklearn_skd._workflows.samples import two_sample_test

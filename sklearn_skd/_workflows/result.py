@@ -11,6 +11,7 @@ from typing import Any
 from sklearn_skd._data.differences import leading_columns
 from sklearn_skd._data.encoder import TableEncoder, describe_skipped
 from sklearn_skd._data.frames import NamedMatrix, as_frame
+from sklearn_skd._data.labels import group_name
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._inference.intervals import ConfidenceInterval, MarginTestResult
 from sklearn_skd._version import __version__
@@ -19,6 +20,8 @@ from sklearn_skd._workflows.steps import steps_of
 
 #: Columns are named as differing only if the p-value is at most this.
 _ALPHA = 0.05
+#: A printed list names this many.
+_N_NAMED = 5
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,8 +32,6 @@ class TwoSampleResult:
     ----------
     pvalue : float
     statistic : float
-    distance : float
-        The effect size. NaN for a test that has none.
     estimator : estimator
         The fitted test or pipeline, for its witness and the plots.
     names : tuple of str or None
@@ -41,7 +42,6 @@ class TwoSampleResult:
 
     pvalue: float
     statistic: float
-    distance: float
     estimator: Any
     names: tuple[str, ...] | None = None
     encoder: TableEncoder | None = None
@@ -57,6 +57,16 @@ class TwoSampleResult:
     def __getstate__(self) -> dict[str, Any]:
         """Store the names of the columns that differ, and not the table."""
         return {"columns": self.columns} | vars(self)
+
+    @property
+    def distance(self) -> float:
+        """The effect size. NaN for a test that has none."""
+        return getattr(final_step(self.estimator), "distance_", math.nan)
+
+    @property
+    def approximate(self) -> bool:
+        """Whether the p-value is approximate, and not exact under the declared design."""
+        return bool(final_step(self.estimator).result_.comparison.approximate)
 
     @property
     def skipped(self) -> dict[Hashable, str]:
@@ -125,19 +135,26 @@ class TwoSampleResult:
         test = final_step(self.estimator)
         chosen = final_step(getattr(test, "best_estimator_", test))
         kernel = getattr(chosen, "best_kernel_", None)
+        null, comparison = test.result_.null, test.result_.comparison
+        names = self.names
+        absent = [names[g] if names else group_name(g) for g in comparison.groups_not_compared]
         numbers = {"pvalue": self.pvalue, "statistic": self.statistic, "distance": self.distance}
         return {
             "test": type(test).__name__,
             "sizes": test.group_sizes_.tolist(),
             "names": self.names and list(self.names),
-            "design": test._design,
+            "design": comparison.design,
             **{name: value if math.isfinite(value) else None for name, value in numbers.items()},
-            "pvalue_at_floor": test._null.at_floor,
-            "exact": test._null.exhaustive,
-            "method": getattr(chosen, "method", "permutation"),
+            "pvalue_at_floor": null.at_floor,
+            "exact": null.exhaustive and not comparison.approximate,
+            "approximate": comparison.approximate,
+            "pvalue_note": test.pvalue_note_,
+            "method": test.result_.method,
             "n_permutations": test.n_permutations_,
-            "approximation": getattr(chosen, "approximation_", None),
+            "approximation": test.result_.approximation,
             "n_samples_used": test.n_samples_used_,
+            "strata_not_compared": list(map(group_name, comparison.strata_not_compared)),
+            "groups_not_compared": absent,
             "best_kernel": kernel and kernel.name,
             "looks_at": kernel and kernel.description,
             "is_characteristic": getattr(test, "is_characteristic_", None),
@@ -154,11 +171,12 @@ class TwoSampleResult:
         if self.names:
             sizes = f"{' vs '.join(self.names)}: {sizes}"
         if facts["n_samples_used"] < sum(facts["sizes"]):
-            sizes += f" ({facts['n_samples_used']:,} used)"
-        draws = "permutations" if facts["method"] == "permutation" else "draws of the limit law"
+            sizes += f" ({facts['n_samples_used']:,} compared)"
+        draws = "relabellings" if facts["method"] == "permutation" else "draws of the limit law"
         basis = f"{facts['n_permutations']:,} {draws}"
-        if facts["exact"]:
-            basis = f"exact, from all {facts['n_permutations']:,} relabellings"
+        if final_step(self.estimator).result_.null.exhaustive:
+            basis = f"all {facts['n_permutations']:,} relabellings"
+        basis = f"{'approximate' if facts['approximate'] else 'exact'}, from {basis}"
         if facts["approximation"]:
             basis += f", by {facts['approximation']}"
         if facts["pvalue_at_floor"] and self.pvalue < 1:
@@ -172,6 +190,8 @@ class TwoSampleResult:
             lines["distance"] = f"{self.distance:.3g}"
         if facts["best_kernel"]:
             lines["best kernel"] = f"{facts['looks_at']} [{facts['best_kernel']}]"
+        if facts["n_samples_used"] < sum(facts["sizes"]):
+            lines["not compared"] = _not_compared(facts)
         if self.columns:
             lines["differ most"] = ", ".join(facts["columns"])
         if self.skipped:
@@ -181,3 +201,17 @@ class TwoSampleResult:
         if facts["is_characteristic"] is False:
             lines["caution"] = "no kernel is characteristic: it cannot see other kinds of change"
         return "\n".join([facts["test"], *(f"  {k:<12} {v}" for k, v in lines.items())])
+
+
+def _not_compared(facts: dict[str, Any]) -> str:
+    """Say which rows were left out, and why."""
+    reasons = []
+    if strata := facts["strata_not_compared"]:
+        more = f" and {len(strata) - _N_NAMED:,} more" if len(strata) > _N_NAMED else ""
+        reasons.append(f"strata with one group only: {', '.join(strata[:_N_NAMED])}{more}")
+    if groups := facts["groups_not_compared"]:
+        reasons.append(f"all the rows of group {', '.join(groups)}")
+    if "time order" in facts["design"]:
+        reasons.append("gaps between the stretches")
+    rows = sum(facts["sizes"]) - facts["n_samples_used"]
+    return f"{rows:,} rows ({'; '.join(reasons) or 'clusters with none to swap labels with'})"

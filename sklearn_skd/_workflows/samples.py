@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,6 @@ import numpy as np
 from sklearn_skd._data.design import split_samples
 from sklearn_skd._data.labels import group_name
 from sklearn_skd._data.pooling import pool
-from sklearn_skd._estimators.study import Shared
 from sklearn_skd._typing import Seed
 from sklearn_skd._workflows.pipelines import check_test, fit_test, root_seed, seeded_clone
 from sklearn_skd._workflows.result import TwoSampleResult
@@ -81,11 +79,8 @@ def two_sample_test(
     pooled = pool(parts)
     X, encoder = prepare_rows(estimator, pooled)
     estimator = seeded_clone(estimator, root_seed(estimator, random_state))
-    test = fit_test(estimator, X, y, design, Shared())
-    distance = getattr(test, "distance_", math.nan)
-    return TwoSampleResult(
-        test.pvalue_, test.statistic_, distance, estimator, names, encoder, pooled
-    )
+    test = fit_test(estimator, X, y, design)
+    return TwoSampleResult(test.pvalue_, test.statistic_, estimator, names, encoder, pooled)
 
 
 def _check_names(names: Any, n_samples: int) -> tuple[str, ...] | None:

@@ -12,21 +12,25 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from sklearn_skd._engine.pvalues import best_standing
+from sklearn_skd._core.pvalues import Budget, best_standing
+from sklearn_skd._core.result import TestResult
+from sklearn_skd._data.frames import as_named_matrix
+from sklearn_skd._data.labels import match_rows
+from sklearn_skd._design.plan import Plan
 from sklearn_skd._estimators.base import KernelTest
-from sklearn_skd._estimators.study import Shared, Study
+from sklearn_skd._estimators.caller import find_caller
 from sklearn_skd._parameters import check_n_jobs
 from sklearn_skd._typing import Floats, Seed
 from sklearn_skd._workflows.meta import Wrapper
 from sklearn_skd._workflows.pipelines import (
     check_test,
     final_step,
-    fit_test,
-    plan_study,
+    fit_transformers,
     root_seed,
     seeded_clone,
 )
 from sklearn_skd._workflows.tasks import run_tasks
+from sklearn_skd.kernels._family import any_characteristic
 
 _COMMON = ("n_permutations", "method", "approximation")
 
@@ -126,44 +130,41 @@ class GridSearchTwoSampleTest(Wrapper):
         -------
         self : object
         """
-        cap = self._take_shared().cap
-        self._check_params()
+        self.check_params()
         grid = list(ParameterGrid(self.param_grid))
         seed = root_seed(check_test(self.estimator), self.random_state)
-        candidates = self._candidates(grid, seed, cap)
-        design = {
-            "strata": strata,
-            "clusters": clusters,
-            "covariates": covariates,
-            "serial": serial,
-        }
-        study = plan_study(candidates[0], X, y, design)
+        candidates = self._candidates(grid, seed)
+        # A step may drop the index by which labels are matched to rows.
+        given = {"y": y, "strata": strata, "clusters": clusters, "covariates": covariates}
+        design = {role: match_rows(values, X, role) for role, values in given.items()}
         self._note_features(X, reset=True)
+        first = clone(candidates[0])
+        plan = final_step(first).plan(_transformed(first, X), serial=serial, **design)
 
-        fit, tasks = partial(_fit, X, y, study), zip(candidates)
+        fit, tasks = partial(_fit, X, plan), zip(candidates)
         fitted = list(run_tasks(fit, tasks, len(grid), self.n_jobs, self.verbose, "Candidates"))
         tests = list(map(final_step, fitted))
-        null, standings = best_standing(test._null for test in tests)
-        self._record(study.rows, seed, null, tests[0].n_samples_used_)
+        null, standings = best_standing(test.result_.null for test in tests)
         self.best_index_ = int(standings.argmax())
         self.best_params_, self.best_estimator_ = grid[self.best_index_], fitted[self.best_index_]
         best = tests[self.best_index_]
+        result = TestResult(null, plan.comparison, seed, plan.approximation, plan.method)
+        self._record(result, find_caller(self))
         self.distance_, self.best_kernel_ = best.distance_, best.best_kernel_
-        answers = {test.is_characteristic_ for test in tests}
-        self.is_characteristic_ = True if True in answers else None if None in answers else False
+        self.is_characteristic_ = any_characteristic(test.is_characteristic_ for test in tests)
         self.results_ = {
             "params": grid,
             "statistic": np.array([test.statistic_ for test in tests]),
             "distance": np.array([test.distance_ for test in tests]),
-            "pvalue": self._caller.adjust(np.array([test._null.pvalue for test in tests])),
+            "pvalue": self._caller.adjust(np.array([test.result_.null.pvalue for test in tests])),
             "pvalue_adjusted": self._caller.adjust(null.tail(standings)),
         }
         return self
 
-    def _check_params(self) -> None:
+    def check_params(self) -> None:
         check_n_jobs(self.n_jobs)
 
-    def _candidates(self, grid: list[dict[str, Any]], seed: int, cap: int) -> list[Any]:
+    def _candidates(self, grid: list[dict[str, Any]], seed: int) -> list[Any]:
         candidates = [
             seeded_clone(clone(self.estimator).set_params(**clone(params, safe=False)), seed)
             for params in grid
@@ -181,18 +182,23 @@ class GridSearchTwoSampleTest(Wrapper):
                     "Take it out of param_grid."
                 )
         for test in tests:
-            if test.n_permutations == "auto":
-                test.n_permutations = cap
+            test.n_permutations = Budget.of(test.n_permutations).cap  # none may stop early
         return candidates
 
-    def _group_scores(self, X: ArrayLike) -> Floats:
+    def group_scores(self, X: ArrayLike) -> Floats:
         self._note_features(X, reset=False)
         estimator = self.best_estimator_
         while isinstance(estimator, Pipeline):
             X, estimator = estimator[:-1].transform(X) if len(estimator) > 1 else X, estimator[-1]
-        return estimator._group_scores(X)
+        return estimator.group_scores(X)
 
 
-def _fit(X: Any, y: Any, study: Study, candidate: Any) -> Any:
-    fit_test(candidate, X, y, {}, Shared(study=study))
+def _transformed(candidate: Any, X: Any) -> Any:
+    """Fit a candidate's steps, none of which reads an AnnData, and return their output."""
+    named = as_named_matrix(X) if isinstance(candidate, Pipeline) else None
+    return fit_transformers(candidate, named.X if named else X)
+
+
+def _fit(X: Any, plan: Plan, candidate: Any) -> Any:
+    final_step(candidate).fit_plan(_transformed(candidate, X), plan)
     return candidate

@@ -16,7 +16,6 @@ from sklearn_skd.kernels._kernel import Kernel
 from sklearn_skd.kernels._rows import Pairs, Pool, View
 from sklearn_skd.kernels._views import AsGiven, Foreign
 
-
 RANK_ONE = ("columns", "spread")
 
 

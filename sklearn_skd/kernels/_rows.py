@@ -109,7 +109,7 @@ class Rows:
     def __len__(self) -> int:
         return int(self.data.shape[0])
 
-    def __getitem__(self, part: slice) -> Rows:
+    def __getitem__(self, part: slice | Ints) -> Rows:
         rows = Rows(self.data[part], None if self.index is None else self.index[part])
         rows.views = {view: values[part] for view, values in self.views.items()}
         return rows

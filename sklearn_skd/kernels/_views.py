@@ -9,14 +9,16 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
+from sklearn_skd._arrays import as_matrix
 from sklearn_skd._steps import clone_step, fit_blind
 from sklearn_skd._typing import Matrix
-from sklearn_skd.kernels._rows import Pool, Rows, View, as_matrix
+from sklearn_skd.kernels._rows import Pool, Rows, View
 
 
 class AsGiven(View):
     """The rows themselves."""
 
+    one_to_one: bool | None = True
     measures_distance = True
 
     def centred(self, pool: Pool) -> View:
@@ -28,9 +30,6 @@ class Centred(View):
 
     def __init__(self, parent: View) -> None:
         self.parent = parent
-
-    def key(self) -> Hashable:
-        return Centred, self.parent
 
     def learn(self, pool: Pool) -> None:
         rows = pool.view(self.parent)

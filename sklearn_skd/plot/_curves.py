@@ -13,8 +13,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from sklearn_skd._data.design import split_design
-from sklearn_skd._data.labels import check_labels
-from sklearn_skd._estimators.study import Labelled
+from sklearn_skd._data.labels import read_study
 from sklearn_skd._inference.bands import half_width, observed_mean
 from sklearn_skd._inference.intervals import MIN_UNITS
 from sklearn_skd._parameters import check_share
@@ -118,7 +117,7 @@ class CurvesDisplay(Display):
         curves = embedding.set_params(fill="interpolate").fit(X).curves(X, filled=False)
         if component not in range(curves.shape[2]):
             raise ValueError(f"component must be below {curves.shape[2]}; got {component!r}.")
-        rows = Labelled.of(*check_labels(y, len(curves)), strata, clusters)
+        rows = read_study(curves, y, strata, clusters)
         units = np.arange(len(curves)) if rows.clusters is None else rows.clusters
         samples = [
             _unit_means(curves[member, :, component], units[member])

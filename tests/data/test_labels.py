@@ -143,7 +143,6 @@ def test_covariates_and_time_order_reach_fit(frame):
     for call in (
         lambda: two_sample_test(first, second, covariates="age", **options),
         lambda: two_sample_test(first.x, second.x, covariates=[first.age, second.age], **options),
-        lambda: compare_features(data, "group", covariates=["age"], **options),
         lambda: compare_groups(data, "group", "pre", covariates=["age"], **options),
         lambda: batch_test([(data, "group")], covariates=["age"], **options),
     ):

@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_skd import EnergyTwoSampleTest, SupKernelTwoSampleTest, two_sample_test
-from sklearn_skd.exceptions import DuplicateRowsWarning, ResolutionWarning
+from sklearn_skd.exceptions import DuplicateRowsWarning, ResolutionWarning, SerialDependenceWarning
 
 QUICK = SupKernelTwoSampleTest(n_permutations=99)
 BOTH = pytest.mark.parametrize("test", [QUICK, EnergyTwoSampleTest(n_permutations=99)])
@@ -32,7 +32,8 @@ def test_strata_absorb_a_confounded_batch(test):
 def test_distance_compares_within_strata(rng):
     strata = [np.repeat(s, 10) for s in BATCHES]
     a, b = (rng.normal(size=(len(s), 3)) + 4 * s[:, None] for s in strata)
-    assert two_sample_test(a, b, estimator=QUICK).distance > 0.4
+    with pytest.warns(SerialDependenceWarning, match="strata"):
+        assert two_sample_test(a, b, estimator=QUICK).distance > 0.4
     assert two_sample_test(a, b, estimator=QUICK, strata=strata).distance < 0.1
 
 
@@ -76,8 +77,6 @@ def test_too_few_relabellings_warn(rng):
     X, y = rng.normal(size=(40, 2)), np.repeat([0, 1], 20)
     with pytest.warns(ResolutionWarning, match="only 6 relabelling"):
         QUICK.fit(X, y, clusters=np.arange(40) // 10)
-    with pytest.warns(ResolutionWarning, match="only 1 relabelling"):
-        assert SupKernelTwoSampleTest().fit(X, y, strata=y).pvalue_ == 1
 
 
 def test_duplicates_within_a_group_warn(rng):
@@ -89,8 +88,7 @@ def test_duplicates_within_a_group_warn(rng):
 @pytest.mark.parametrize(
     ("design", "message"),
     [
-        ({"clusters": np.arange(20) % 10}, "more than one group"),
-        ({"clusters": np.arange(20) // 2, "strata": np.arange(20) % 2}, "more than one stratum"),
+        ({"strata": np.arange(20) // 10}, "No stratum holds more than one group"),
         ({"strata": np.arange(19)}, "one value for each"),
         ({"strata": np.r_[np.nan, np.ones(19)]}, "missing"),
     ],

@@ -13,10 +13,10 @@ from sklearn_skd import (
     SupKernelTwoSampleTest,
     two_sample_test,
 )
-from sklearn_skd._engine import bins
-from sklearn_skd.kernels import _routes
+from sklearn_skd._core import routes, sweep
+from sklearn_skd._design import plan
 
-ROUTES = pytest.mark.parametrize("route", ["bins", "landmarks"])
+ROUTES = pytest.mark.parametrize("route", ["bundles", "landmarks"])
 TESTS = pytest.mark.parametrize(
     "make", [SupKernelTwoSampleTest, MedianKernelTwoSampleTest, EnergyTwoSampleTest]
 )
@@ -25,21 +25,23 @@ TESTS = pytest.mark.parametrize(
 @pytest.fixture
 def coarse(monkeypatch):
     """Let a hundred rows take the paths of a million."""
-    monkeypatch.setattr(bins, "_TARGET_BINS", 16)
-    monkeypatch.setattr(bins, "_BINS_PER_GROUP", 6)
-    monkeypatch.setattr(_routes, "N_LANDMARKS", 12)
-    monkeypatch.setattr(_routes, "TILE", 70)
-    monkeypatch.setattr(_routes, "_POOL_ROWS", 50)
-    monkeypatch.setattr(_routes, "find_cells", lambda X, rows: None)
+    monkeypatch.setattr(plan, "MAX_SINGLE_UNITS", 32)
+    monkeypatch.setattr(plan, "_MIN_BUNDLED", 32)
+    monkeypatch.setattr(plan, "bundle_shape", lambda movers, contrasts: (4, 20))
+    monkeypatch.setattr(routes, "N_LANDMARKS", 12)
+    monkeypatch.setattr(routes, "MAX_PAIRED_ROWS", 100)
+    monkeypatch.setattr(sweep, "TILE_CELLS", 1200)
 
 
-@pytest.mark.parametrize(("n", "route"), [(1200, None), (1202, "bins"), (16_896, "landmarks")])
+@pytest.mark.parametrize(
+    ("n", "route"), [(640, None), (641, "bundles"), (4096, "bundles"), (4097, "landmarks")]
+)
 def test_auto_goes_by_size(rng, n, route):
     test = EnergyTwoSampleTest(n_permutations=9).fit(rng.normal(size=(n, 2)), np.arange(n) % 2)
     assert test.approximation_ == route
 
 
-def test_bins_keep_the_energy_statistic(rng):
+def test_bundles_keep_the_energy_statistic(rng):
     X, y = reference.pooled(rng.normal(size=(900, 3)), rng.normal(0.1, size=(600, 3)))
     assert EnergyTwoSampleTest().fit(X, y).statistic_ == pytest.approx(reference.energy(X, y))
 
@@ -93,25 +95,9 @@ def test_a_tiny_group_beside_a_huge_one(rng, make):
     assert result.estimator.confidence_interval().low < result.distance
 
 
-@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize(("kind", "tolerance"), [("categories", 1e-9), ("numbers", 2e-3)])
-def test_cells_agree_with_all_pairs(rng, monkeypatch, hold, kind, tolerance):
-    y = np.arange(5120) % 2
-    X = rng.lognormal(0.1 * y)[:, None]
-    X = hold(X if kind == "numbers" else np.eye(6)[np.minimum(X[:, 0], 5).astype(int)])
-    test = SupKernelTwoSampleTest(["rbf", "energy", "linear"], gammas=[0.1, 30], random_state=0)
-    results = []
-    for _ in range(2):
-        table = test.fit(X, y).kernel_results_
-        results.append([*table["distance"], *table["statistic"], *test.decision_function(X[:9])])
-        monkeypatch.setattr(_routes, "find_cells", lambda X, rows: None)
-    assert results[0] != results[1]
-    np.testing.assert_allclose(*results, rtol=10 * tolerance, atol=tolerance)
-
-
-def test_level_on_cells():
+def test_level_on_one_column_with_ties():
     def sampler(rng):
-        return np.split(rng.lognormal(size=4400).round(1), [1000])
+        return np.split(rng.lognormal(size=700).round(1), [200])
 
     pvalues = reference.simulate(sampler, 150, EnergyTwoSampleTest(n_permutations=99))
     reference.assert_level(pvalues, 0.2)
@@ -122,7 +108,7 @@ def test_many_pairs(rng):
     before, after = (subjects + rng.normal(m, size=subjects.shape) for m in (0, 0.06))
     result = two_sample_test(before, after, estimator=EnergyTwoSampleTest(), paired=True)
     assert result.pvalue < 0.001
-    assert result.estimator.n_samples_used_ > 39_000
+    assert result.estimator.n_samples_used_ == 40_000
 
 
 @ROUTES

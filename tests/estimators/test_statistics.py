@@ -10,8 +10,8 @@ from sklearn.datasets import load_iris
 from sklearn.metrics.pairwise import rbf_kernel
 
 from sklearn_skd import EnergyTwoSampleTest, MedianKernelTwoSampleTest, SupKernelTwoSampleTest
-from sklearn_skd._engine import resampling
-from sklearn_skd._engine.moments import Evidence
+from sklearn_skd._core import resampling
+from sklearn_skd._core.moments import Evidence
 
 PLUG_IN = [
     (EnergyTwoSampleTest(), reference.energy),

@@ -133,7 +133,8 @@ def test_features_of_a_frame(rng):
         frame["b"].groupby(y).mean().diff().iloc[1]
     )
     assert table["statistic"]["a"] == pytest.approx(
-        two_sample_test(*np.split(frame["a"].to_numpy(), 2)).statistic
+        two_sample_test(*np.split(frame["a"].to_numpy(), 2)).statistic,
+        rel=0.02,  # the skewness is from a sample of the rows
     )
     sets = compare_features(frame, y, {"numbers": ["a", "b"], "all": list(frame)}, random_state=0)
     assert (sets["name"], list(sets["pvalue"] < 0.01)) == (["numbers", "all"], [False, True])

@@ -97,7 +97,7 @@ def test_holdout_keeps_clusters_and_pairs_whole(rng, model, role, routing):
     assert len(holdout.test_indices_) == 40
     assert len(np.unique(blocks[holdout.test_indices_])) == 20
     if isinstance(model, Pipeline):
-        assert holdout.estimator_[-1]._design != "independent rows"
+        assert holdout.estimator_[-1].result_.comparison.design != "independent rows"
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2, skew
 
-from sklearn_skd._engine.centring import centre_within, u_centre
-from sklearn_skd._engine.design import Design
-from sklearn_skd._engine.moments import Evidence, permutation_moments
+from sklearn_skd._core.moments import Evidence, permutation_moments
+from sklearn_skd._design.centring import centre_within, u_centre
+from sklearn_skd._design.labellings import Labellings
 
 
 def random_gram(rng, n):
@@ -20,10 +20,11 @@ def test_moments_equal_the_enumeration(rng, sizes):
     y = np.repeat(np.arange(len(sizes)), sizes)
     gram = random_gram(rng, len(y))
     values = np.array([reference.alignment(gram, z) for z in reference.all_labellings(y)])
-    centred = u_centre(gram[None].copy()).matrices
+    u_centre(centred := gram[None].copy())
     np.testing.assert_allclose(centred[0], reference.u_centred(gram), atol=1e-14)
     norm = np.linalg.norm(centred)
-    deviation, skewness = permutation_moments(centred, np.array([norm]), np.array(sizes))
+    sizes = np.array(sizes)
+    deviation, skewness = permutation_moments(centred, np.array([norm]), np.diag(1 / sizes), sizes)
     assert values.mean() == pytest.approx(0, abs=1e-14)
     assert deviation[0] * norm == pytest.approx(values.std())
     assert skewness[0] == pytest.approx(skew(values), rel=1e-5)
@@ -33,7 +34,7 @@ def test_centring_within_strata_removes_the_mean(rng):
     labels, strata = np.array([0, 0, 0, 1, 1, 0, 1, 1, 0, 1]), np.repeat([0, 1, 2], [5, 3, 2])
     gram = random_gram(rng, 10)
     centre_within(gram[None], strata)
-    values = [z @ gram @ z for z in Design(labels, strata, 0).everything().values]
+    values = [z @ gram @ z for z in Labellings(labels, strata).everything()]
     assert np.mean(values) == pytest.approx(0, abs=1e-14)
     assert np.std(values) > 0.01
 

@@ -5,7 +5,7 @@ from joblib import parallel_config
 from sklearn import config_context
 
 from sklearn_skd import EnergyTwoSampleTest, SupKernelTwoSampleTest
-from sklearn_skd._engine.pvalues import adjust
+from sklearn_skd._core.pvalues import adjust
 
 
 @pytest.fixture

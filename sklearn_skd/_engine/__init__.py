@@ -1,1 +1,0 @@
-"""The permutation engine: plain arrays in and out."""
