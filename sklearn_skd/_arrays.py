@@ -9,6 +9,7 @@ from sklearn_skd._typing import Floats, Ints, Matrix
 
 #: Work on this many cells at a time stays in the processor's cache.
 CHUNK_CELLS = 2**17
+_SOME_COLUMNS = 32
 
 
 def as_matrix(X: Matrix, sparse: bool | None = None) -> Matrix:
@@ -24,6 +25,13 @@ def as_matrix(X: Matrix, sparse: bool | None = None) -> Matrix:
 
 def dense(X: Matrix) -> Floats:
     return as_matrix(X, sparse=False)
+
+
+def some_columns(X: Matrix, rows: Ints) -> Floats:
+    """Return these rows of up to 32 evenly spaced columns: enough to learn how rows are related."""
+    if X.shape[1] <= _SOME_COLUMNS:
+        return dense(X[rows])
+    return dense(X[np.ix_(rows, np.linspace(0, X.shape[1] - 1, _SOME_COLUMNS).astype(np.intp))])
 
 
 def squared_norms(rows: Matrix) -> Floats:

@@ -21,7 +21,7 @@ from sklearn_skd._design.limit_law import LimitLaw
 from sklearn_skd._design.order import canonical_order
 from sklearn_skd._design.permutations import Permutations
 from sklearn_skd._design.serial import cut_into_stretches, warn_if_serial
-from sklearn_skd._design.unequal import ScaledPermutations
+from sklearn_skd._design.unequal import ScaledPermutations, least_noise_share
 from sklearn_skd._design.units import Units, form_units
 from sklearn_skd._seeds import BUNDLES, stream
 from sklearn_skd._typing import Flags, Floats, Ints, Matrix
@@ -55,6 +55,7 @@ class Plan:
     outcome: Floats | None = None  #: the contrasts of an outcome, as (features, groups)
     dealt: Dealt | None = None
     landmarks: bool = False
+    least_noise_share: float = 0.0  #: for clusters that are scaled to one variance
 
     @property
     def approximation(self) -> str | None:
@@ -75,7 +76,8 @@ class Plan:
         if self.projector is not None:
             return Flips(contrasts.T[self.units.labels], self.projector)
         if self.kind is ScaledPermutations:
-            return ScaledPermutations(self.labellings, contrasts, self.units.sizes)
+            sizes, share = self.units.sizes, self.least_noise_share
+            return ScaledPermutations(self.labellings, contrasts, sizes, share)
         return self.kind(self.labellings, contrasts)
 
     def design(self, contrasts: Floats) -> Permutations | Flips | Bundles:
@@ -162,6 +164,7 @@ def make_plan(
         dealt,
         # In bundles, the covariates are regressed out of the kernels' landmark features.
         _uses_landmarks(len(units.rows), n_contrasts, approximation) or (bundled and adjusted),
+        least_noise_share(X, units) if kind is ScaledPermutations and not flipped else 0.0,
     )
     if adjusted and projector is not None:
         check_residuals(projector, plan.contrasts().T[units.labels], blocks)

@@ -12,10 +12,10 @@ from scipy.stats import rankdata
 from sklearn_skd._arrays import (
     averager,
     combine,
-    dense,
     first_places,
     rank_within,
     renumber,
+    some_columns,
     varies_within,
 )
 from sklearn_skd._data.study import Study
@@ -31,8 +31,6 @@ _NOISE = 3.0
 _MIN_STRETCHES, _MAX_STRETCHES = 6, 200
 # A stretch and its gap are this many gaps long, where the series is long enough.
 _PERIOD = 6
-# The memory is measured on this many columns and on their mean, at most.
-_MAX_COLUMNS = 32
 # A warning reads this many rows, and needs a correlation of this size and significance.
 _WARNING_ROWS, _WARNING_CORRELATION, _WARNING_DEVIATE = 4096, 0.1, 4.5
 
@@ -56,7 +54,7 @@ def cut_into_stretches(X: Matrix, study: Study) -> tuple[Study, Ints]:
     # Each group's own rows say how long the memory is, so a difference does not lengthen it.
     courses = combine(series[steps], groups)
     cells = combine(steps, groups)
-    values = averager(cells) @ _some_columns(X, np.arange(n_rows))
+    values = averager(cells) @ some_columns(X, np.arange(n_rows))
     gap = _memory(values, courses[first_places(cells)])
 
     group_lengths = np.bincount(groups[first], minlength=groups.max() + 1)
@@ -80,12 +78,6 @@ def cut_into_stretches(X: Matrix, study: Study) -> tuple[Study, Ints]:
         kept = place < np.maximum(lengths[series] // n_stretches - gap, 1)
     clusters = combine(series, stretch)[steps]
     return replace(study, clusters=clusters), np.flatnonzero(kept[steps])
-
-
-def _some_columns(X: Matrix, rows: Ints) -> Floats:
-    if X.shape[1] <= _MAX_COLUMNS:
-        return dense(X[rows])
-    return dense(X[np.ix_(rows, np.linspace(0, X.shape[1] - 1, _MAX_COLUMNS).astype(np.intp))])
 
 
 def _memory(values: Floats, courses: Ints) -> int:
@@ -121,7 +113,7 @@ def warn_if_serial(X: Matrix, study: Study) -> None:
     rows = np.argsort(courses.astype(np.min_scalar_type(courses.max())), kind="stable")
     if len(rows) > _WARNING_ROWS:  # the start and the end, which belong to different groups
         rows = np.delete(rows, slice(_WARNING_ROWS // 2, -_WARNING_ROWS // 2))
-    courses, values = courses[rows], _some_columns(X, rows)
+    courses, values = courses[rows], some_columns(X, rows)
     starts = np.flatnonzero(np.diff(courses, prepend=-1))
     counts = np.diff(starts, append=len(rows))
 

@@ -11,21 +11,45 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import rankdata
 
-from sklearn_skd._arrays import averager, dense
+from sklearn_skd._arrays import averager, dense, some_columns
 from sklearn_skd._design.base import ColumnMoments, Features
 from sklearn_skd._design.centring import ROUNDING, Centred, Projector, frobenius_norms
 from sklearn_skd._design.labellings import Labellings
 from sklearn_skd._design.permutations import Permutations
-from sklearn_skd._typing import Floats, Ints
+from sklearn_skd._design.units import Units
+from sklearn_skd._typing import Floats, Ints, Matrix
+
+# A fit on a few clusters understates the small ones' noise about as often as not, and only
+# that error gives false alarms. This power of the deviation leans the other way.
+_CAUTION = 1.25
+
+
+def least_noise_share(X: Matrix, units: Units) -> float:
+    """Return the share of the clusters' variance that is their rows' noise, where it is least.
+
+    It is measured on the ranks of some columns, by a one-way analysis of variance. The rows
+    inside the clusters tell it far better than a few clusters' residuals can.
+    """
+    ranks = rankdata(some_columns(X, units.rows), axis=0)
+    ranks = np.column_stack([ranks, ranks.sum(axis=1)])
+    sizes, means = units.sizes, averager(units.unit_of_row) @ ranks
+    within = ((ranks - means[units.unit_of_row]) ** 2).sum(axis=0) / (len(ranks) - len(units))
+    total = sizes @ (means - ranks.mean(axis=0)) ** 2
+    between = (total - (len(units) - 1) * within) / (len(ranks) - sizes @ sizes / len(ranks))
+    noise, varies = within * np.mean(1 / sizes), total + within > 0
+    return float(min(noise[varies] / (noise + between.clip(0))[varies], default=0))
 
 
 class ScaledPermutations(Permutations):
     """Permutations of clusters, each of which is scaled to one variance."""
 
-    def __init__(self, labellings: Labellings, contrasts: Floats, rows: Ints) -> None:
+    def __init__(
+        self, labellings: Labellings, contrasts: Floats, rows: Ints, least_share: float
+    ) -> None:
         super().__init__(labellings, contrasts)
-        self._noise = 1 / rows
+        self._noise, self._least_share = 1 / rows, least_share
 
     def centre(self, grams: Floats, *, unbiased: bool) -> Centred:
         plain = super().centre(grams.copy(), unbiased=True)
@@ -52,5 +76,5 @@ class ScaledPermutations(Permutations):
         squares = squares / np.maximum(squares.mean(axis=0), 1e-300)
         # With both means at 1, the variance is (1 - share) + share * noise.
         share = ((noise - 1) * squares).sum(axis=0) / ((noise - 1) ** 2).sum()
-        variances = 1 + np.clip(share, 0, 1) * (noise - 1)
-        return np.sqrt(np.exp(np.log(variances).mean(axis=0)) / variances)
+        variances = 1 + np.clip(share, self._least_share, 1) * (noise - 1)
+        return (np.exp(np.log(variances).mean(axis=0)) / variances) ** (_CAUTION / 2)
