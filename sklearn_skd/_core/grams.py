@@ -17,7 +17,7 @@ from scipy.sparse import issparse
 
 from sklearn_skd._arrays import chunks, scale_columns
 from sklearn_skd._core.moments import heavy_tail_shrinkage, permutation_moments
-from sklearn_skd._design.base import Design, Features
+from sklearn_skd._design.base import ColumnMoments, Design, Features
 from sklearn_skd._design.centring import ROUNDING, Centred
 from sklearn_skd._typing import Flags, Floats, Ints
 
@@ -161,9 +161,7 @@ class ColumnGrams:
         live = moments.mean_square > 0
         sets = np.repeat(np.arange(len(widths)), widths)
         self._tries = np.bincount(sets, live, len(widths))
-        factors: Floats = np.sqrt(design.dof / np.where(live, moments.mean_square, np.inf))
-        if moments.kurtosis is not None:
-            factors *= heavy_tail_shrinkage(moments.kurtosis, np.maximum(self._tries, 1)[sets])
+        factors = chi_square_factors(moments, design.dof, np.maximum(self._tries, 1)[sets])
         kept = np.flatnonzero(live)
         self._sets, self._places = sets[kept], kept - np.cumsum([0, *widths])[sets[kept]]
         self._columns = []
@@ -186,15 +184,7 @@ class ColumnGrams:
 
     def column_forms(self, weights: Floats, columns: slice = slice(None)) -> Floats:
         """Return the forms of the columns that vary, one by one, as (columns, draws)."""
-        total = None
-        for matrix in self._columns:
-            features = matrix[columns].astype(weights.dtype, copy=False)
-            for contrast in weights:
-                sums = features @ contrast.T
-                sums *= sums
-                total = sums if total is None else np.add(total, sums, out=total)
-        assert total is not None
-        return total
+        return squared_sums([matrix[columns] for matrix in self._columns], weights)
 
     def moments(self) -> Moments:
         ones = np.ones(len(self))
@@ -207,3 +197,24 @@ class ColumnGrams:
         best, order = np.zeros(len(self), np.intp), self.column_forms(weights)[:, 0].argsort()
         best[self._sets[order]] = self._places[order]  # the last assignment to a set stands
         return best
+
+
+def chi_square_factors(moments: ColumnMoments, dof: float, tries: Floats) -> Floats:
+    """Return what makes each column's form about a chi-square, if it is one of ``tries``."""
+    factors = np.sqrt(dof / np.where(moments.mean_square > 0, moments.mean_square, np.inf))
+    if moments.kurtosis is not None:
+        factors *= heavy_tail_shrinkage(moments.kurtosis, tries)
+    return factors
+
+
+def squared_sums(columns: Features, weights: Floats) -> Floats:
+    """Square the weighted sums of (columns, units), and add them over the contrasts."""
+    total = None
+    for matrix in columns:
+        features = matrix.astype(weights.dtype, copy=False)
+        for contrast in weights:
+            sums = features @ contrast.T
+            sums *= sums
+            total = sums if total is None else np.add(total, sums, out=total)
+    assert total is not None
+    return total
