@@ -59,8 +59,9 @@ def _in_words(study: Study, units: Units) -> str:
         strata = study.strata[units.rows]
         n_strata, n_groups = len(np.unique(strata)), len(units.groups)
         cells = combine(strata, study.labels[units.rows]).max() + 1
+        sets = f"{n_strata} matched {'pairs' if n_groups == 2 else 'sets'}"
         if study.clusters is None and cells == len(strata) == n_strata * n_groups:
-            words = f"{n_strata} matched {'pairs' if n_groups == 2 else 'sets'}"
+            words = f"{sets}, as {words}" if study.serial else sets
         else:
             words += f" {'across' if units.crossed else 'within'} {n_strata} strata"
     return words if study.covariates is None else f"{words}, at equal covariates"

@@ -14,15 +14,16 @@ from sklearn_skd._design.cautions import warn_if_coarse, warn_of_duplicates
 from sklearn_skd._design.centring import Projector
 from sklearn_skd._design.comparison import Comparison
 from sklearn_skd._design.contrasts import standard_contrasts
-from sklearn_skd._design.covariates import adjust_for, check_residuals
-from sklearn_skd._design.flips import Flips
+from sklearn_skd._design.covariates import adjust_for
+from sklearn_skd._design.flips import Flips, Swaps, find_neighbourhoods
 from sklearn_skd._design.labellings import Labellings
 from sklearn_skd._design.limit_law import LimitLaw
 from sklearn_skd._design.order import canonical_order
+from sklearn_skd._design.overlap import check_residuals
 from sklearn_skd._design.permutations import Permutations
 from sklearn_skd._design.serial import cut_into_stretches, warn_if_serial
 from sklearn_skd._design.unequal import ScaledPermutations, least_noise_share
-from sklearn_skd._design.units import Units, form_units
+from sklearn_skd._design.units import Units, form_units, in_mixed_strata
 from sklearn_skd._seeds import BUNDLES, stream
 from sklearn_skd._typing import Flags, Floats, Ints, Matrix
 
@@ -56,6 +57,7 @@ class Plan:
     dealt: Dealt | None = None
     landmarks: bool = False
     least_noise_share: float = 0.0  #: for clusters that are scaled to one variance
+    neighbourhoods: Ints | None = None  #: within which residuals are swapped, and not flipped
 
     @property
     def approximation(self) -> str | None:
@@ -74,7 +76,10 @@ class Plan:
     def unit_design(self, contrasts: Floats) -> Permutations | Flips:
         """Return the design whose draws weigh single units."""
         if self.projector is not None:
-            return Flips(contrasts.T[self.units.labels], self.projector)
+            values = contrasts.T[self.units.labels]
+            if self.neighbourhoods is not None:
+                return Swaps(values, self.projector, self.neighbourhoods)
+            return Flips(values, self.projector)
         if self.kind is ScaledPermutations:
             sizes, share = self.units.sizes, self.least_noise_share
             return ScaledPermutations(self.labellings, contrasts, sizes, share)
@@ -87,7 +92,11 @@ class Plan:
 
     def warn_if_coarse(self, *, two_sided: bool = True) -> None:
         """Warn if no data could give a significant result under this design."""
-        if self.projector is not None:
+        if self.neighbourhoods is not None:
+            swaps = Labellings(self.units.labels, self.neighbourhoods)
+            if swaps.count < math.inf:
+                warn_if_coarse(swaps.count, 1)
+        elif self.projector is not None:
             movers = _count_movers(self.units.labels, self.units.blocks)
             if len(self.units) - movers >= _MIN_FLIPPED > movers:
                 warn_if_coarse(2**movers, 1 + two_sided)
@@ -110,11 +119,11 @@ def make_plan(
 
     ``complete`` flags the rows that had no gap. Only those can be told to be duplicates.
     """
-    declared, in_use = study, None
+    declared, rows = study, np.arange(len(study.labels))
     if study.serial:
-        study, in_use = cut_into_stretches(X, study)
-    order = canonical_order(X, *_tie_breakers(study))
-    units = form_units(study, order if in_use is None else order[np.isin(order, in_use)])
+        study, rows = cut_into_stretches(X, study)
+    order = _in_canonical_order(X, study, in_mixed_strata(study, rows))
+    units = form_units(study, order)
     canonical_rows = units.rows
 
     n_contrasts = len(units.groups) - 1 if study.outcome is None else study.outcome.shape[1]
@@ -140,11 +149,18 @@ def make_plan(
         dealt = Dealt(pieces[by_bundle], bundles[by_bundle], n_labellings)
         blocks = dealt.pieces  # a flip is centred within its own bundle
 
-    projector = None
+    projector = neighbourhoods = None
     if flipped:
         projector = Projector(blocks)
         if adjusted:
-            projector = adjust_for(_adjusters(study, units), units, blocks)
+            # The groups are in order of size, and the largest one follows from the others.
+            if study.outcome is None:
+                members = np.eye(len(units.groups))[units.labels, :-1]
+            else:
+                members = study.outcome[units.groups[units.labels]]
+            projector = adjust_for(_adjusters(study, units), X, members, units, blocks)
+            if _has_small_group(units.labels, blocks, study.outcome is not None):
+                neighbourhoods = find_neighbourhoods(members, projector, units.sizes)
     kind: type[Permutations] = Permutations
     if not bundled:
         if limit_law:
@@ -165,6 +181,7 @@ def make_plan(
         # In bundles, the covariates are regressed out of the kernels' landmark features.
         _uses_landmarks(len(units.rows), n_contrasts, approximation) or (bundled and adjusted),
         least_noise_share(X, units) if kind is ScaledPermutations and not flipped else 0.0,
+        neighbourhoods,
     )
     if adjusted and projector is not None:
         check_residuals(projector, plan.contrasts().T[units.labels], blocks)
@@ -179,10 +196,12 @@ def make_plan(
     return plan
 
 
-def _tie_breakers(study: Study) -> list[Ints | Floats | None]:
-    """Return what orders rows whose measurements are equal. The labels must not."""
+def _in_canonical_order(X: Matrix, study: Study, rows: Ints) -> Ints:
+    """Sort these rows by their measurements, and equal ones by anything but their labels."""
+    if len(rows) < len(study.labels):
+        X, study = X[rows], study.subset(rows)
     covariates = None if study.covariates is None else study.covariates.sum(axis=1)
-    return [covariates, study.clusters, study.strata]
+    return rows[canonical_order(X, covariates, study.clusters, study.strata)]
 
 
 def _sizes_matter(units: Units) -> bool:
@@ -214,6 +233,13 @@ def _count_movers(labels: Ints, blocks: Ints) -> int:
     largest = np.zeros(blocks.max() + 1, np.intp)
     np.maximum.at(largest, blocks, np.bincount(cells)[cells])
     return int(len(labels) - largest.sum())
+
+
+def _has_small_group(labels: Ints, blocks: Ints, is_outcome: bool) -> bool:
+    """Whether some group has too few units for signs, in strata with room to swap them."""
+    sizes = np.bincount(labels)
+    few = len(labels) - sizes.max() if is_outcome else sizes.min()
+    return bool(few < _MIN_FLIPPED and len(labels) > 4 * (blocks.max() + 1))
 
 
 def _size_classes(units: Units) -> Ints | None:

@@ -21,9 +21,8 @@ from sklearn_skd._design.permutations import Permutations
 from sklearn_skd._design.units import Units
 from sklearn_skd._typing import Floats, Ints, Matrix
 
-# A fit on a few clusters understates the small ones' noise about as often as not, and only
-# that error gives false alarms. This power of the deviation leans the other way.
-_CAUTION = 1.25
+# A cluster is tiny if the median one has this many times its rows.
+_TINY = 3
 
 
 def least_noise_share(X: Matrix, units: Units) -> float:
@@ -50,6 +49,10 @@ class ScaledPermutations(Permutations):
     ) -> None:
         super().__init__(labellings, contrasts)
         self._noise, self._least_share = 1 / rows, least_share
+        # Dividing by the variance, not the deviation, weighs a cluster best. That is safe for a
+        # few tiny ones, which are too few to stand for any group.
+        tiny = _TINY * rows < np.median(rows)
+        self._powers = np.where(tiny & (2 * tiny.sum() < self._sizes.min()), 1.0, 0.5)[:, None]
 
     def centre(self, grams: Floats, *, unbiased: bool) -> Centred:
         plain = super().centre(grams.copy(), unbiased=True)
@@ -71,10 +74,10 @@ class ScaledPermutations(Permutations):
         return super().column_moments([scaled])
 
     def _precisions(self, squares: Floats) -> Floats:
-        """Return 1 / deviation for each cluster and column, from its squared residuals."""
+        """Return about 1 / deviation for each cluster and column, from its squared residuals."""
         noise = self._noise[:, None] / self._noise.mean()
         squares = squares / np.maximum(squares.mean(axis=0), 1e-300)
         # With both means at 1, the variance is (1 - share) + share * noise.
         share = ((noise - 1) * squares).sum(axis=0) / ((noise - 1) ** 2).sum()
         variances = 1 + np.clip(share, self._least_share, 1) * (noise - 1)
-        return (np.exp(np.log(variances).mean(axis=0)) / variances) ** (_CAUTION / 2)
+        return (np.median(variances, axis=0) / variances) ** self._powers

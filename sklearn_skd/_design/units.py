@@ -56,11 +56,15 @@ class Units:
         )
 
 
+def in_mixed_strata(study: Study, rows: Ints) -> Ints:
+    """Return those of the rows whose stratum holds more than one group."""
+    return rows if study.strata is None else rows[_mixed(study.strata[rows], study.labels[rows])]
+
+
 def form_units(study: Study, rows: Ints) -> Units:
     """Form the units of these rows, and leave out the blocks that hold only one group."""
     blocks: Ints = np.zeros(len(rows), np.intp)
     if study.strata is not None:
-        rows = rows[_mixed(study.strata[rows], study.labels[rows], "stratum")]
         blocks = renumber(study.strata[rows])
     sizes, labels, crossed = np.ones(len(rows), np.intp), study.labels[rows], False
     if study.clusters is not None:
@@ -69,7 +73,7 @@ def form_units(study: Study, rows: Ints) -> Units:
         # A cluster that lies in several groups is its own control: its parts swap labels.
         shared = varies_within(clusters, labels)[clusters]
         blocks = np.where(shared, blocks.max() + 1 + clusters, 0 if crossed else blocks)
-        kept = _mixed(blocks, labels, "stratum")
+        kept = _mixed(blocks, labels)
         units = combine(clusters[kept], labels[kept])
         first, sizes = np.flatnonzero(kept)[first_places(units)], np.bincount(units)
         rows = rows[kept][np.argsort(units, kind="stable")]
@@ -80,12 +84,12 @@ def form_units(study: Study, rows: Ints) -> Units:
     return Units(rows, sizes, codes[labels], blocks, groups, crossed)
 
 
-def _mixed(blocks: Ints, labels: Ints, kind: str) -> Flags:
+def _mixed(blocks: Ints, labels: Ints) -> Flags:
     """Say which items lie in a block with more than one group."""
     kept = varies_within(blocks, labels)[blocks]
     if not kept.any():
         raise ValueError(
-            f"No {kind} holds more than one group, so no two rows can be compared. If the strata "
+            "No stratum holds more than one group, so no two rows can be compared. If the strata "
             "are subjects that each belong to one group, pass them as clusters. If they are "
             "batches, the groups are confounded with them: no test can tell the two apart."
         )
