@@ -18,7 +18,7 @@ from scipy.sparse import csr_array
 from sklearn_skd._arrays import averager, dense, rank_within, renumber, summer
 from sklearn_skd._design.base import ColumnMoments, Design, Draws, Features, Weights
 from sklearn_skd._design.centring import ROUNDING, Centred, Projector, frobenius_norms
-from sklearn_skd._design.flips import Flips, random_signs
+from sklearn_skd._design.flips import Flips
 from sklearn_skd._design.labellings import Labellings
 from sklearn_skd._design.permutations import Permutations, Relabelled
 from sklearn_skd._design.summation import Block, PlainBlock, Summation
@@ -197,8 +197,8 @@ def _permuted(observed: Relabelled, units: slice, pieces: Ints, size: int, seed:
 
 
 def _flipped(design: Flips, units: slice, pieces: Ints, size: int, seed: int) -> Weights:
-    signs, centre = random_signs(0, size, len(pieces), seed).T, Projector(pieces)
-    others = np.stack([centre(signs * error[:, None]).T for error in design.errors[units].T])
+    centre = Projector(pieces)
+    others = np.stack([centre(errors).T for errors in design.drawn_errors(units, 0, size, seed)])
     return Weights(np.concatenate([design.residuals[units].T[:, None], others], axis=1))
 
 

@@ -81,11 +81,11 @@ class Projector:
     ) -> None:
         levels = np.ones(len(strata)) if levels is None else levels
         self._levels = levels / np.sqrt(np.bincount(strata, levels**2))[strata]
-        self._strata, self._sums, self.basis = strata, summer(strata, self._levels), basis
+        self.strata, self._sums, self.basis = strata, summer(strata, self._levels), basis
 
     def __call__(self, values: Floats) -> Floats:
         """Return the residuals of ``values``, which has a row for each unit."""
-        values = values - self._levels[:, None] * (self._sums @ values)[self._strata]
+        values = values - self._levels[:, None] * (self._sums @ values)[self.strata]
         if self.basis is not None:
             values -= self.basis @ (self.basis.T @ values)
         return values
@@ -111,6 +111,6 @@ class Projector:
 
     @cached_property
     def _equations(self) -> tuple[Floats, tuple[Floats, bool]]:
-        identity = np.eye(len(self._strata))
+        identity = np.eye(len(self.strata))
         matrix = self(identity)
         return matrix, cho_factor(matrix**2 + _RIDGE * identity, check_finite=False)

@@ -1,13 +1,15 @@
-"""Random signs on the labels' residuals: the score test of Hemerik, Goeman and Finos (2020).
+"""Draws for a test at equal covariates. They change the labels' residuals, and are approximate.
 
-It needs no model of the labels, and lets the units' variances differ. It is approximate.
+Random signs give the score test of Hemerik, Goeman and Finos (2020). It needs no model of the
+labels, and lets the units' variances differ. But a group of k units has only 2^k signs, so
+where a group is small, residuals are swapped between like units instead.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from sklearn_skd._arrays import chunks, dense
+from sklearn_skd._arrays import averager, chunks, combine, dense, rank_within, renumber
 from sklearn_skd._design.base import (
     ColumnMoments,
     Design,
@@ -18,19 +20,26 @@ from sklearn_skd._design.base import (
 )
 from sklearn_skd._design.centring import ROUNDING, Centred, Projector, frobenius_norms
 from sklearn_skd._seeds import RELABELLINGS, stream
-from sklearn_skd._typing import Floats
+from sklearn_skd._typing import Floats, Ints
 
 # A unit whose residual keeps less of its variance than this is fitted exactly.
 _FITTED = 1e-8
+#: A neighbourhood is halved only if each half keeps this many units. One unit's label then
+#: has enough places to go for a p-value of 0.05.
+MIN_NEIGHBOURS = 20
 
 
 def random_signs(start: int, size: int, n_units: int, seed: int) -> Floats:
     """Return rows ``start`` to ``start + size`` of an endless matrix of signs."""
     words = -(-n_units // 64)
+    bits = _random_words(start, size, words, seed).view(np.uint8)
+    return 2.0 * np.unpackbits(bits, axis=1, count=n_units) - 1
+
+
+def _random_words(start: int, size: int, width: int, seed: int) -> Ints:
     source = stream(seed, RELABELLINGS).bit_generator
-    source.advance(start * words)  # type: ignore[attr-defined]
-    bits = np.unpackbits(source.random_raw((size, words)).view(np.uint8), axis=1, count=n_units)
-    return 2.0 * bits - 1
+    source.advance(start * width)  # type: ignore[attr-defined]
+    return np.asarray(source.random_raw((size, width)))
 
 
 class Flips(Design):
@@ -44,7 +53,10 @@ class Flips(Design):
         # A residual varies less than the error behind it, by the unit's leverage.
         kept = projector.diagonal
         inflation = (kept > _FITTED) / np.sqrt(np.maximum(kept, _FITTED))
+        #: (units, contrasts)
         self.errors = self.residuals * inflation[:, None]
+        #: The mean over the draws of each unit's squared errors.
+        self.variances = (self.errors**2).sum(axis=1)
         self._total = np.vdot(self.residuals, self.residuals)
         self.dof = effective_dof(self.residuals.T @ self.residuals)
 
@@ -53,12 +65,22 @@ class Flips(Design):
         return Weights(self.residuals.T[:, None])
 
     def draw(self, start: int, size: int, seed: int) -> Draws:
-        signs = random_signs(start, size, self.n_units, seed).T
-        weights = np.stack([self.projector(signs * error[:, None]).T for error in self.errors.T])
+        errors = self.drawn_errors(slice(None), start, size, seed)
+        weights = np.stack([self.projector(contrast).T for contrast in errors])
         # Each draw gets the length of the observed residuals, as a permutation would.
         lengths = np.einsum("cbu,cbu->b", weights, weights)
         weights *= np.sqrt(self._total / np.maximum(lengths, ROUNDING * self._total))[:, None]
         return Weights(weights)
+
+    def drawn_errors(self, units: slice, start: int, size: int, seed: int) -> list[Floats]:
+        """Draw the errors of some whole strata: for each contrast, as (units, draws)."""
+        errors, strata = self.errors[units], renumber(self.projector.strata[units])
+        signs = random_signs(start, size, len(errors), seed).T
+        # A pair's residuals are opposites, with one degree of freedom. They share one sign.
+        paired = np.flatnonzero(np.bincount(strata)[strata] == 2)
+        first, second = paired[np.argsort(strata[paired], kind="stable")].reshape(-1, 2).T
+        signs[second] = signs[first] = signs[first] / np.sqrt(2)
+        return [signs * error[:, None] for error in errors.T]
 
     def centre(self, grams: Floats, *, unbiased: bool) -> Centred:
         removed, offsets = frobenius_norms(grams), np.empty(len(grams))
@@ -70,7 +92,7 @@ class Flips(Design):
 
     def column_moments(self, features: Features) -> ColumnMoments:
         (columns,) = features
-        squares, variance = (self.errors**2).sum(axis=1), np.empty(columns.shape[1])
+        squares, variance = self.variances, np.empty(columns.shape[1])
         for part in chunks(columns.shape[1], self.n_units, 2**22):
             values = dense(columns[:, part])
             spread = squares @ self.projector(values) ** 2
@@ -78,3 +100,38 @@ class Flips(Design):
         if isinstance(columns, np.ndarray):  # sparse columns are left to the weights' own centring
             columns = self.projector(columns)
         return ColumnMoments([columns], variance)
+
+
+class Swaps(Flips):
+    """The errors are permuted within neighbourhoods of like units, and keep their signs."""
+
+    def __init__(self, values: Floats, projector: Projector, neighbourhoods: Ints) -> None:
+        super().__init__(values, projector)
+        self._neighbourhoods = neighbourhoods
+        self.variances = (averager(neighbourhoods) @ self.variances)[neighbourhoods]
+
+    def drawn_errors(self, units: slice, start: int, size: int, seed: int) -> list[Floats]:
+        cells = renumber(self._neighbourhoods[units]).astype(np.uint64)
+        # Random keys that start with the neighbourhood's number sort each one's units at random.
+        keys = _random_words(start, size, len(cells), seed) >> 24 | cells << 40
+        sources = np.empty((len(cells), size), np.intp)
+        sources[np.argsort(cells, kind="stable")] = keys.argsort(axis=1).T
+        return [error[sources] for error in self.errors[units].T]
+
+
+def find_neighbourhoods(members: Floats, projector: Projector, sizes: Ints) -> Ints:
+    """Cut the strata into cells of units that have like chances of being in each group.
+
+    ``members`` has a column for each group, and the first matters most.
+    """
+    keys = list((members - projector(members)).T)
+    if np.ptp(sizes):  # a small cluster's mean is noisier than a large one's
+        keys.insert(0, sizes)
+    cells, level = projector.strata, 0
+    while (counts := np.bincount(cells)).max() >= 2 * MIN_NEIGHBOURS:
+        order = np.argsort(keys[level % len(keys)].round(9), kind="stable")
+        ranks = np.empty_like(order)
+        ranks[order] = rank_within(cells[order])
+        upper = (2 * ranks >= counts[cells]) & (counts[cells] >= 2 * MIN_NEIGHBOURS)
+        cells, level = combine(cells, upper.astype(np.intp)), level + 1
+    return cells
