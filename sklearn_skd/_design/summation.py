@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from sklearn_skd._arrays import dense, summer
+from sklearn_skd._memory import check_memory
 from sklearn_skd._typing import Floats, Ints, Matrix
 
 # Sums of sparse columns stay sparse if they would take more cells than this (256 MiB).
@@ -102,6 +103,9 @@ class Totals:
         shape = summation.n_contrasts, summation.n_entries, values.shape[1]
         if self._sums is None:
             wide = issparse(values) and np.prod(shape) > _DENSE_CELLS and not summation.regression
+            if not wide:
+                request = f"Sums of {shape[2]:,} columns, for {shape[0]} contrast(s) of the groups,"
+                check_memory(8.0 * np.prod(shape), request, "Use fewer columns or groups")
             self._sums = [csr_array(shape[1:])] * shape[0] if wide else np.zeros(shape)
         if isinstance(self._sums, np.ndarray):
             self._sums[:, block.entries] += block.sums(values)
