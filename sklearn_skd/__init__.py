@@ -4,8 +4,10 @@ from sklearn_skd import datasets, exceptions, kernels
 from sklearn_skd._data.encoder import TableEncoder
 from sklearn_skd._estimators.energy import EnergyTwoSampleTest
 from sklearn_skd._estimators.median import MedianKernelTwoSampleTest
+from sklearn_skd._estimators.monitor import DriftMonitor
 from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
 from sklearn_skd._inference.intervals import ConfidenceInterval, MarginTestResult
+from sklearn_skd._monitor.check import DriftCheck
 from sklearn_skd._steps import FittedElsewhere
 from sklearn_skd._version import __version__
 from sklearn_skd._workflows.batch import batch_test
@@ -21,6 +23,8 @@ from sklearn_skd.preprocessing import FunctionalEmbedding
 
 __all__ = [
     "ConfidenceInterval",
+    "DriftCheck",
+    "DriftMonitor",
     "EnergyTwoSampleTest",
     "FittedElsewhere",
     "FunctionalEmbedding",

@@ -1,0 +1,1 @@
+"""Batches judged against a reference: what is measured, and what is ordinary."""

@@ -1,0 +1,89 @@
+"""How far a batch's mean features lie from the reference's, in standard errors."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import rel_entr
+
+from sklearn_skd._arrays import averager
+from sklearn_skd._data.columns import factorize
+from sklearn_skd._monitor.features import Feature
+from sklearn_skd._typing import Flags, Floats, Ints
+
+# Features are of order 1 and held in float32, so a smaller variance is rounding error.
+_LEAST_VARIANCE = 1e-8
+# A new level counts this many times. One row of it is then enough for an alarm, in a column
+# whose reference batches brought no new levels of their own.
+_NEW_LEVEL_WEIGHT = 3.0
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which features are of which kind, and which belong together."""
+
+    is_share: Flags
+    is_new_level: Flags
+    sets: csr_array  #: (sets, features): averages the features of each set
+    columns: csr_array  #: (columns, features): averages the shares of each column
+    column_of: Ints  #: of each feature, as a row of ``columns``
+
+    @classmethod
+    def of(cls, features: Sequence[Feature]) -> Layout:
+        kinds = np.array([feature.kind for feature in features])
+        is_share = np.isin(kinds, ["share", "new level"])
+        sets = _codes([feature.set for feature in features])
+        columns = _codes([f.column if s else None for f, s in zip(features, is_share, strict=True)])
+        # Code 0 holds the features that belong to no set, or that are no column's shares.
+        return cls(is_share, kinds == "new level", averager(sets)[1:], averager(columns), columns)
+
+    def sampling_deviations(
+        self, means: Floats, sizes: Floats, others: Floats, n_others: Floats, variances: Floats
+    ) -> Floats:
+        """Return deviations that would be near standard normal if all rows were independent.
+
+        ``means`` and ``others`` are of shape (batches, features), and their numbers of rows of
+        shape (batches, 1). ``variances`` are those of single rows.
+        """
+        differences = means - others
+        deviations = differences / np.sqrt(1 / sizes + 1 / n_others)
+        deviations /= np.sqrt(variances + _LEAST_VARIANCE)
+        # For a rare share that would have a long tail. The root of the deviance has not.
+        own, rest = (np.clip(part[:, self.is_share], 0, 1) for part in (means, others))
+        pooled = (sizes * own + n_others * rest) / (sizes + n_others)
+        deviance = 2 * (sizes * _divergence(own, pooled) + n_others * _divergence(rest, pooled))
+        deviations[:, self.is_share] = np.sign(own - rest) * np.sqrt(np.maximum(deviance, 0))
+        # Fewer new levels than usual are no news.
+        deviations[:, self.is_new_level] = np.maximum(deviations[:, self.is_new_level], 0)
+        return deviations
+
+    def dispersions(self, excess: Floats, n_rows: Floats) -> Floats:
+        """Return each feature's variance between batches, relative to that between rows.
+
+        A squared deviation of n rows has the mean 1 + n * dispersion. ``excess`` is the sum of
+        the squares less 1, of shape (estimates, features), over batches of ``n_rows`` in all.
+        """
+        own = np.maximum(excess, 0) / n_rows
+        # In a column that is constant within batches, such as the day's weather, a share that has
+        # not moved yet may jump to 1. The square is near 1 there, and negligible elsewhere.
+        of_column = np.minimum((self.columns @ own.T).T, 1) ** 2
+        return np.maximum(own, of_column[:, self.column_of] * self.is_share)
+
+    def set_sizes(self, deviations: Floats) -> Floats:
+        """Return the root mean square of each set's deviations, of shape (batches, sets)."""
+        return np.sqrt(self.sets @ (deviations * deviations).T).T
+
+    def single_scores(self, deviations: Floats) -> Floats:
+        return np.abs(deviations) * np.where(self.is_new_level, _NEW_LEVEL_WEIGHT, 1)
+
+
+def _codes(keys: list[Hashable | None]) -> Ints:
+    return factorize(keys)[1] + 1
+
+
+def _divergence(share: Floats, expected: Floats) -> Floats:
+    expected = np.clip(expected, 1e-15, 1 - 1e-15)  # rounding may have reached 0 or 1
+    return rel_entr(share, expected) + rel_entr(1 - share, 1 - expected)

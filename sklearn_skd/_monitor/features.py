@@ -1,0 +1,223 @@
+"""The features of a row. A batch is summed up by their means."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.utils.extmath import randomized_svd
+
+from sklearn_skd._arrays import summer
+from sklearn_skd._data.encoder import TableEncoder
+from sklearn_skd._monitor.table import GAP, Table
+from sklearn_skd._typing import Floats, Ints
+from sklearn_skd.kernels._bank import KernelBank
+from sklearn_skd.kernels._family import KernelFamily
+from sklearn_skd.kernels._rows import Pairs, Pool, Rows
+from sklearn_skd.kernels._scores import NormalScores
+
+# These four fix the size of a fitted monitor, whatever the size of its reference.
+_N_QUANTILES, _N_ANCHORS, _N_AXES, _N_LEVELS = 255, 64, 128, 48
+# A histogram for each numeric column, unless they are as many as in an embedding.
+_N_BINS, _MAX_BINNED_COLUMNS = 8, 100
+# A column's usual range is left by this share of the batches, and by at least two.
+_BEYOND_SHARE = 0.05
+# The ridge of each column's regression on the others, whose variances are 1 or less.
+_RIDGE = 0.01
+# One Gaussian kernel near the median bandwidth, and one that sees neighbourhoods.
+_KERNELS = KernelFamily("rbf", {"step": [2, 5]})
+
+
+class Feature(NamedTuple):
+    """What one feature measures."""
+
+    #: "share" and "new level" are 0 or 1 in each row. "relation" involves the other columns.
+    kind: str
+    #: None for a feature of whole rows.
+    column: Hashable | None
+    #: Words for a fall and for a rise; for a share, what its rows hold.
+    words: tuple[str, str] | str
+    #: Features of one set are also judged together, to find many small changes.
+    set: Hashable | None = None
+
+
+_UNLIKE = ("the rows as a whole have moved",) * 2
+_RELATED = (
+    "it follows the other columns more closely than usual",
+    "it follows the other columns less closely than usual",
+)
+
+
+class RowFeatures:
+    """Bounded or light-tailed features of single columns, their relations, and whole rows.
+
+    They are learnt from a sample of the reference, whose rows must then serve for nothing else:
+    those rows fit the features better than any new row will.
+
+    ``batches`` holds the batch of each row of the sample. Independent rows are a batch each.
+    """
+
+    def __init__(self, encoder: TableEncoder, sample: Table, batches: Ints) -> None:
+        self.numeric = [name for name, plan in encoder.columns_.items() if not plan.levels]
+        self.categories = [name for name, plan in encoder.columns_.items() if plan.levels]
+        self.n_levels = np.array([len(levels) for levels in sample.levels], np.intp)
+        self._learn_columns(encoder, sample, batches)
+        self._learn_rows(self._design(sample)[0])
+        self.described = list(self._describe(sample.levels))
+
+    def _learn_columns(self, encoder: TableEncoder, sample: Table, batches: Ints) -> None:
+        self.medians = np.array([encoder.columns_[name].median for name in self.numeric])
+        self.medians = np.nan_to_num(self.medians, posinf=0, neginf=0)
+        gaps = np.isnan(sample.numbers)
+        self.with_gaps = np.flatnonzero(gaps.any(axis=0))
+        known = np.where(gaps.all(axis=0), self.medians, sample.numbers)
+        ordered, n_known = np.sort(known, axis=0), np.count_nonzero(known == known, axis=0)
+        places = np.outer((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES, n_known).astype(int)
+        quantiles = np.take_along_axis(ordered, places, axis=0)
+        self.scores = Pool(quantiles).fit(NormalScores()) if self.numeric else None
+        self.low, self.high = -_usual_maximum(-known, batches), _usual_maximum(known, batches)
+        n_bins = _N_BINS if len(self.numeric) <= _MAX_BINNED_COLUMNS else 0
+        self.bins = np.arange(n_bins)
+        self.common = [
+            _common_levels(codes, batches, n_levels)
+            for codes, n_levels in zip(sample.codes.T, self.n_levels, strict=True)
+        ]
+
+    def _learn_rows(self, design: Floats) -> None:
+        self.centre = design.mean(axis=0)
+        design = design - self.centre
+        self.axes, variances = _principal_axes(design)
+        # Beyond the axes that are kept, the ridge stands for all the others.
+        ridge = _RIDGE + (variances[-1] if len(variances) < design.shape[1] else 0)
+        self.explained = variances / (variances + ridge)
+        # The design has one column for a number or a gap marker, and several for a category.
+        widths = [1] * (len(self.numeric) + len(self.with_gaps)) + list(map(len, self.common))
+        self.by_column = summer(np.repeat(np.arange(len(widths)), widths), n_codes=len(widths))
+        self.usual_error = self._errors(design, design @ self.axes)[1].mean(axis=0) + _RIDGE**3
+
+        pool = Pool(design)
+        anchors = Rows(design[:_N_ANCHORS].copy())
+        probe = pool[: 4 * _N_ANCHORS]
+        self.bank = KernelBank.fit([_KERNELS.expand()], pool, Pairs(probe, probe), anchors)
+        # Similarities to the anchors are much alike. On their principal axes, a direction in
+        # which batches always vary does not drown the others.
+        self.kernel_axes = [
+            _principal_axes(values - values.mean(axis=0))[0] for values in self._similarities(design)
+        ]
+
+    def _design(self, table: Table) -> tuple[Floats, list[Floats]]:
+        """Return normal scores, gap markers and common levels side by side, and those levels."""
+        gaps = np.isnan(table.numbers)
+        scores = np.where(gaps, self.medians, table.numbers)
+        if self.scores is not None:
+            scores = Rows(scores).view(self.scores)
+        levels = [codes[:, None] == own for codes, own in zip(table.codes.T, self.common, strict=True)]
+        return np.hstack([scores, gaps[:, self.with_gaps], *levels]), levels
+
+    def _errors(self, design: Floats, components: Floats) -> tuple[Floats, Floats]:
+        """Return residuals from ridge regressions on the other columns, and their squares.
+
+        Up to a factor, they are the row times the inverse of the covariance plus the ridge.
+        """
+        residuals = design - (components * self.explained) @ self.axes.T
+        return residuals, (self.by_column @ (residuals * residuals).T).T
+
+    def _similarities(self, design: Floats) -> Floats:
+        return self.bank.values(Pairs(Rows(design), self.bank.anchors), self.bank.formulas)
+
+    def __call__(self, table: Table) -> Floats:
+        """Return the features, of shape (rows, features), in the order of ``described``."""
+        n_rows, n_numeric = table.numbers.shape
+        design, levels = self._design(table)
+        scores, gaps = design[:, :n_numeric], np.isnan(table.numbers)
+        bin_of = ndtri(np.arange(1, _N_BINS) / _N_BINS).searchsorted(scores) if len(self.bins) else 0
+        histograms = np.where(gaps, GAP, bin_of)[:, :, None] == self.bins
+
+        centred = design - self.centre
+        components = centred @ self.axes
+        residuals, errors = self._errors(centred, components)
+        # A gap says nothing on how a number follows the others; it gets a usual error.
+        errors = errors / self.usual_error
+        errors[:, :n_numeric][gaps] = 1
+        offsets = residuals[:, :n_numeric] / np.sqrt(self.usual_error[:n_numeric])
+        similarities = self._similarities(centred)
+        blocks = [
+            table.codes >= self.n_levels,
+            table.codes == GAP,
+            *levels,
+            gaps,
+            table.numbers < self.low,
+            table.numbers > self.high,
+            histograms.reshape(n_rows, -1),
+            scores,
+            np.abs(scores),
+            np.where(gaps, 0, np.arcsinh(offsets)),
+            np.log1p(errors),
+            components,
+            *(values @ axes for values, axes in zip(similarities, self.kernel_axes, strict=True)),
+            similarities[-1].max(axis=1, keepdims=True),
+        ]
+        return np.concatenate(blocks, axis=1, dtype=np.float32)
+
+    def _describe(self, levels: list[list[str]]) -> Iterator[Feature]:
+        numeric, categories = self.numeric, self.categories
+        yield from (Feature("new level", name, "new level") for name in categories)
+        yield from (Feature("share", name, "missing") for name in categories)
+        for name, common, own in zip(categories, self.common, levels, strict=True):
+            yield from (Feature("share", name, repr(own[i]), ("levels", name)) for i in common)
+        yield from (Feature("share", name, "missing") for name in numeric)
+        for side, bounds in (("below", self.low), ("above", self.high)):
+            for name, bound in zip(numeric, bounds, strict=True):
+                yield Feature("share", name, f"{side} {bound:.6g}")
+        for name in numeric:
+            for place in self.bins:
+                part = f"in part {place + 1} of {_N_BINS} of the reference's sorted values"
+                yield Feature("share", name, part, ("bins", name))
+        for kind, words in (
+            ("location", ("its values are lower", "its values are higher")),
+            ("spread", ("its values keep nearer the median", "its values lie further out")),
+            ("relation", ("it is low, given the other columns", "it is high, given the other columns")),
+        ):
+            yield from (Feature(kind, name, words, kind) for name in numeric)
+        yield from (Feature("relation", name, _RELATED, "errors") for name in numeric)
+        unusual = ("its gaps go with those of other columns in a new way",) * 2
+        yield from (Feature("relation", numeric[j], unusual) for j in self.with_gaps)
+        yield from (Feature("relation", name, _RELATED, "errors") for name in categories)
+        for number, axes in enumerate([self.axes, *self.kernel_axes]):
+            yield from [Feature("rows", None, _UNLIKE, ("axes", number))] * axes.shape[1]
+        yield Feature("rows", None, ("rows lie further from the reference's", _UNLIKE[0]))
+
+
+def _principal_axes(centred: Floats) -> tuple[Floats, Floats]:
+    """Return the leading axes, of shape (columns, axes), and the variance along each."""
+    n_axes = min(_N_AXES, *centred.shape)
+    _, lengths, axes = randomized_svd(centred, n_axes, n_iter=2, random_state=0)
+    return axes.T.copy(), lengths**2 / len(centred)
+
+
+def _usual_maximum(numbers: Floats, batches: Ints) -> Floats:
+    """Return for each column a value that a few batches exceed.
+
+    No batch of the reference would exceed its very largest value, though new ones will.
+    """
+    maxima = np.full((batches.max() + 1, numbers.shape[1]), -np.inf)
+    np.fmax.at(maxima, batches, numbers)
+    maxima.sort(axis=0)
+    n_batches = np.count_nonzero(maxima > -np.inf, axis=0)
+    n_beyond = 2 if len(maxima) == len(numbers) else max(2, round(_BEYOND_SHARE * len(maxima)))
+    return maxima[-np.minimum(n_beyond + 1, n_batches), np.arange(numbers.shape[1])]
+
+
+def _common_levels(codes: Ints, batches: Ints, n_levels: int) -> Ints:
+    """Return the levels that are in most batches. One batch's own levels say nothing of others."""
+    n_batches = batches_with_level(codes, batches, n_levels)
+    ranked = np.argsort(-n_batches, kind="stable")[:_N_LEVELS]
+    return ranked[n_batches[ranked] > 1]
+
+
+def batches_with_level(codes: Ints, batches: Ints, n_levels: int) -> Ints:
+    """Count the batches in which each level occurs."""
+    pairs = np.unique((batches * n_levels + codes)[codes != GAP])
+    return np.bincount(pairs % n_levels, minlength=n_levels)
