@@ -13,6 +13,7 @@ import math
 
 import numpy as np
 from scipy.sparse import issparse
+from scipy.special import betainccinv, chdtri
 
 from sklearn_skd._arrays import averager, chunks, dense
 from sklearn_skd._design.centring import Projector
@@ -33,7 +34,11 @@ _UNITS_PER_SELECTED = 4
 _FEW_COLUMNS = 24
 # So are this many principal components, which are learnt on this many rows.
 _COMPONENTS, _COMPONENT_ROWS = 6, 64
-_LABEL_FACTOR, _X_FACTOR = 2.0, 1.2
+# How many functions may be expected to be selected by chance. One that the labels select takes
+# more of their variance with it, and so costs more power.
+_LABEL_SLIPS, _MEASURED_SLIPS = 0.3, 1.0
+# A search for a step's place counts as this many tries.
+_STEP_TRIES = 8
 
 
 def adjust_for(
@@ -58,11 +63,13 @@ def adjust_for(
     unasked = min(free // _UNITS_PER_FUNCTION, int(math.sqrt(free)))
     # The smoothest functions are close to the covariates themselves, which are in already.
     n_smooth = min(basis.size + unasked, smooth.shape[1])
-    candidates = basis.residuals(np.hstack([smooth, _powers(covariates, scores, affordable)]))
+    numeric = ((scores > scores.min(axis=0)) & (scores < scores.max(axis=0))).any(axis=0)
+    values = covariates[:, numeric]  # an indicator has no curve
+    powers = [scores[:, numeric], values**2, values**3, _products(covariates, affordable)]
+    candidates = basis.residuals(np.hstack([smooth, standardised(np.hstack(powers))]))
     basis.extend(_leading(candidates[:, :n_smooth], unasked))
-    targets = np.hstack([labels, _summaries(X, basis)])
     limit = min(free // _UNITS_PER_SELECTED, int(3 * math.sqrt(free)), affordable)
-    _select(basis, candidates, scores, targets, labels.shape[1], limit)
+    _select(basis, candidates, _Steps(values, units), labels, _summaries(X, basis), limit)
     return basis.projector
 
 
@@ -96,16 +103,11 @@ def _leading(columns: Floats, count: int) -> Floats:
     return columns @ np.linalg.eigh(columns.T @ columns)[1][:, ::-1][:, :count]
 
 
-def _powers(covariates: Floats, scores: Floats, affordable: int) -> Floats:
-    """Return the covariates' scores, squares, cubes and products, which people's models hold."""
+def _products(covariates: Floats, affordable: int) -> Floats:
     first, second = np.triu_indices(covariates.shape[1], 1)
-    numeric = (scores != scores.min(axis=0)) & (scores != scores.max(axis=0))
-    numeric = numeric.any(axis=0)  # an indicator has no curve
-    values = covariates[:, numeric]
-    columns = [scores[:, numeric], values**2, values**3]
-    if len(first) <= min(_MAX_PRODUCTS, affordable):
-        columns.append(covariates[:, first] * covariates[:, second])
-    return standardised(np.hstack(columns))
+    if len(first) > min(_MAX_PRODUCTS, affordable):
+        return covariates[:, :0]
+    return covariates[:, first] * covariates[:, second]
 
 
 def _summaries(X: Matrix, basis: _Basis) -> Floats:
@@ -131,54 +133,62 @@ def _summaries(X: Matrix, basis: _Basis) -> Floats:
 
 
 def _select(
-    basis: _Basis, candidates: Floats, scores: Floats, targets: Floats, n_labels: int, limit: int
+    basis: _Basis, candidates: Floats, steps: _Steps, labels: Floats, measured: Floats, limit: int
 ) -> None:
-    """Add up to ``limit`` functions to the basis, one by one, while some target depends on one.
-
-    The first ``n_labels`` targets are the labels' contrasts.
-    """
-    candidates, targets = basis.projector(candidates), basis.projector(standardised(targets))
-    orders = [np.argsort(column, kind="stable") for column in scores.T if len(set(column[:64])) > 2]
-    numeric = [column for column in scores.T if len(set(column[:64])) > 2]
-    # The largest of k squared normal deviates is about 2 log k.
-    n_tried = candidates.shape[1] + 8 * len(orders) + 1
-    n_measured = targets.shape[1] - n_labels
-    thresholds = np.repeat(
-        [
-            _LABEL_FACTOR * math.log(n_tried * n_labels),
-            _X_FACTOR * math.log(n_tried * max(n_measured, 1)),
-        ],
-        [n_labels, n_measured],
-    )
+    """Add up to ``limit`` functions, one by one, while the labels or a summary depend on one."""
+    candidates = basis.projector(candidates)
+    labels, measured = (basis.projector(standardised(part)) for part in (labels, measured))
+    n_tried = candidates.shape[1] + _STEP_TRIES * len(steps) + 1
+    label_limit = chdtri(1, _LABEL_SLIPS / (n_tried * max(labels.shape[1], 1)))
+    chance = _MEASURED_SLIPS / (n_tried * max(measured.shape[1], 1))
     for _ in range(limit):
-        targets[:, (targets**2).mean(axis=0) < RANK] = 0
-        steps = _steps(numeric, orders, targets, n_labels, basis.units)
-        tried = np.hstack([candidates, basis.residuals(steps)])
-        squares = tried**2
-        # Each score is divided by its own sandwich variance, so a few units cannot make it large.
-        strengths = (tried.T @ targets) ** 2 / np.maximum(squares.T @ targets**2, 1e-300)
-        strengths = (strengths / thresholds).max(axis=1) * (squares.mean(axis=0) > 10 * RANK)
+        labels, measured = _directions(labels), _directions(measured)
+        tried = np.hstack([candidates, basis.residuals(steps.likeliest(labels, measured))])
+        tried = _directions(tried)
+        # The labels' score has a sandwich variance, so that a few units cannot make it large.
+        variances = np.maximum((tried**2).T @ labels**2, 1e-300)
+        of_labels = (tried.T @ labels) ** 2 / variances / label_limit
+        # A squared partial correlation of normal scores has a beta law.
+        free = basis.projector.diagonal.sum()
+        of_measured = (tried.T @ measured) ** 2 / betainccinv(0.5, (free - 1) / 2, chance)
+        strengths = np.hstack([of_labels, of_measured]).max(axis=1, initial=0)
         if strengths.max(initial=0) <= 1:
             return
-        added = basis.extend(tried[:, [strengths.argmax()]])
-        candidates -= added @ (added.T @ candidates)
-        targets -= added @ (added.T @ targets)
+        scale = math.sqrt(len(tried))
+        added = basis.extend(scale * tried[:, [strengths.argmax()]])
+        candidates, labels, measured = (
+            part - added @ (added.T @ part)
+            for part in (candidates, scale * labels, scale * measured)
+        )
 
 
-def _steps(
-    columns: list[Floats], orders: list[Ints], targets: Floats, n_labels: int, units: Units
-) -> Floats:
-    """Return each covariate's likeliest step for the labels, and for the measurements.
+def _directions(residuals: Floats) -> Floats:
+    """Give columns the length 1, and drop those that had variance 1 and are now rounding error."""
+    squares = np.einsum("ij,ij->j", residuals, residuals)
+    live = squares > RANK * len(residuals)
+    return residuals[:, live] / np.sqrt(squares[live])
 
-    At a step that the basis has missed, the running sum of the residuals peaks.
-    """
-    lengths = np.maximum(np.linalg.norm(targets, axis=0), 1e-300)
-    of_rows = (targets / lengths / units.sizes[:, None])[units.unit_of_row]
-    steps = np.empty((len(of_rows), 2 * len(columns)))
-    for index, (column, order) in enumerate(zip(columns, orders, strict=True)):
-        cuts = np.flatnonzero(np.diff(column[order]))
-        sums = np.abs(of_rows[order].cumsum(axis=0)[cuts])
-        for side, part in enumerate((sums[:, :n_labels], sums[:, n_labels:])):
-            peak = cuts[part.max(axis=1, initial=0).argmax()]
-            steps[:, 2 * index + side] = column > column[order[peak]]
-    return steps
+
+class _Steps:
+    """Steps in each numeric covariate, at any place."""
+
+    def __init__(self, columns: Floats, units: Units) -> None:
+        self._columns, self._sizes = columns.T, units.sizes
+        self._orders = np.argsort(self._columns, axis=1, kind="stable")
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def likeliest(self, *sides: Floats) -> Floats:
+        """Return, for each covariate and each set of the units' residuals, one step on the rows.
+
+        At a step that the basis has missed, the running sum of the residuals peaks.
+        """
+        steps = [np.empty((self._columns.shape[1], 0))]
+        for residuals in sides:
+            of_rows = (residuals / self._sizes[:, None]).repeat(self._sizes, axis=0)
+            for column, order in zip(self._columns, self._orders, strict=True):
+                sums = np.abs(of_rows[order].cumsum(axis=0)).max(axis=1, initial=0)
+                cuts = np.flatnonzero(np.diff(column[order]))
+                steps.append(column[:, None] > column[order[cuts[sums[cuts].argmax()]]])
+        return np.hstack(steps)

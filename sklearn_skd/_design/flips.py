@@ -7,6 +7,8 @@ where a group is small, residuals are swapped between like units instead.
 
 from __future__ import annotations
 
+from itertools import cycle
+
 import numpy as np
 
 from sklearn_skd._arrays import averager, chunks, combine, dense, rank_within, renumber
@@ -19,14 +21,18 @@ from sklearn_skd._design.base import (
     effective_dof,
 )
 from sklearn_skd._design.centring import ROUNDING, Centred, Projector, frobenius_norms
+from sklearn_skd._design.labellings import Labellings
+from sklearn_skd._design.units import Units
 from sklearn_skd._seeds import RELABELLINGS, stream
 from sklearn_skd._typing import Floats, Ints
 
 # A unit whose residual keeps less of its variance than this is fitted exactly.
 _FITTED = 1e-8
-#: A neighbourhood is halved only if each half keeps this many units. One unit's label then
-#: has enough places to go for a p-value of 0.05.
-MIN_NEIGHBOURS = 20
+# A group is too small for signs if it has fewer units than this, and at most a fifth of all.
+_SMALL_GROUP, _SMALL_SHARE = 16, 5
+# A neighbourhood is halved only if each half keeps this many units. One unit's label then
+# has enough places to go for a p-value of 0.05.
+_MIN_NEIGHBOURS = 20
 
 
 def random_signs(start: int, size: int, n_units: int, seed: int) -> Floats:
@@ -119,19 +125,27 @@ class Swaps(Flips):
         return [error[sources] for error in self.errors[units].T]
 
 
-def find_neighbourhoods(members: Floats, projector: Projector, sizes: Ints) -> Ints:
-    """Cut the strata into cells of units that have like chances of being in each group.
+def find_neighbourhoods(
+    members: Floats, projector: Projector, units: Units, grouped: bool
+) -> Ints | None:
+    """Cut the strata into cells of units with like chances of each group; None if signs will do.
 
-    ``members`` has a column for each group, and the first matters most.
+    ``members`` has a column for each group or feature of an outcome. The first matters most.
     """
-    keys = list((members - projector(members)).T)
-    if np.ptp(sizes):  # a small cluster's mean is noisier than a large one's
-        keys.insert(0, sizes)
-    cells, level = projector.strata, 0
-    while (counts := np.bincount(cells)).max() >= 2 * MIN_NEIGHBOURS:
-        order = np.argsort(keys[level % len(keys)].round(9), kind="stable")
+    counts = np.bincount(units.labels)
+    # An outcome's small group is all the units that do not have its commonest value.
+    few = int(counts.min() if grouped else len(units) - counts.max())
+    if few >= _SMALL_GROUP or len(units) < _SMALL_SHARE * few:
+        return None
+    # A small cluster's mean is noisier than a large one's, so sizes stay within a factor of 2.
+    cells = combine(projector.strata, np.log2(units.sizes.max() / units.sizes).astype(np.intp))
+    for chances in cycle((members - projector(members)).T):
+        counts = np.bincount(cells)[cells]
+        if counts.max() < 2 * _MIN_NEIGHBOURS:
+            break
+        order = np.argsort(chances.round(9), kind="stable")
         ranks = np.empty_like(order)
         ranks[order] = rank_within(cells[order])
-        upper = (2 * ranks >= counts[cells]) & (counts[cells] >= 2 * MIN_NEIGHBOURS)
-        cells, level = combine(cells, upper.astype(np.intp)), level + 1
-    return cells
+        upper = (2 * ranks >= counts) & (counts >= 2 * _MIN_NEIGHBOURS)
+        cells = combine(cells, upper.astype(np.intp))
+    return cells if Labellings(units.labels, cells).count > 2**few else None

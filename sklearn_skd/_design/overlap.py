@@ -13,7 +13,7 @@ from sklearn_skd._typing import Floats, Ints
 # Labels whose residuals keep less of their variance than this are decided by the covariates.
 _MIN_OVERLAP = 0.01
 # Groups that lie apart are refused if random labels would do so less often than this.
-_BY_CHANCE = 0.05
+_BY_CHANCE = 0.01
 # A comparison needs residuals with this many degrees of freedom.
 _MIN_FREE = 3
 # The labels of more groups than this are not checked one by one.

@@ -159,8 +159,7 @@ def make_plan(
             else:
                 members = study.outcome[units.groups[units.labels]]
             projector = adjust_for(_adjusters(study, units), X, members, units, blocks)
-            if _has_small_group(units.labels, blocks, study.outcome is not None):
-                neighbourhoods = find_neighbourhoods(members, projector, units.sizes)
+            neighbourhoods = find_neighbourhoods(members, projector, units, study.outcome is None)
     kind: type[Permutations] = Permutations
     if not bundled:
         if limit_law:
@@ -233,13 +232,6 @@ def _count_movers(labels: Ints, blocks: Ints) -> int:
     largest = np.zeros(blocks.max() + 1, np.intp)
     np.maximum.at(largest, blocks, np.bincount(cells)[cells])
     return int(len(labels) - largest.sum())
-
-
-def _has_small_group(labels: Ints, blocks: Ints, is_outcome: bool) -> bool:
-    """Whether some group has too few units for signs, in strata with room to swap them."""
-    sizes = np.bincount(labels)
-    few = len(labels) - sizes.max() if is_outcome else sizes.min()
-    return bool(few < _MIN_FLIPPED and len(labels) > 4 * (blocks.max() + 1))
 
 
 def _size_classes(units: Units) -> Ints | None:
