@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from common import run
 from joblib import Parallel, delayed
-from scipy.signal import lfilter
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -74,22 +73,8 @@ def _confounded(rng, _):
     return {"samples": samples, "strata": batches}
 
 
-def _clusters_of(first, second, rng, _):
-    ids = [np.arange(len(sizes)).repeat(sizes) for sizes in (first, second)]
-    samples = [rng.normal(size=(i[-1] + 1, 5))[i] + rng.normal(size=(len(i), 5)) for i in ids]
-    return {"samples": samples, "clusters": (ids[0], ids[1] + len(first))}
-
-
 def _pairs(rng, _):
     return tuple(3 * rng.normal(size=(30, 5)) + rng.normal(size=(2, 30, 5)))
-
-
-def _series(memory, block, gap, rng, _):
-    """Two consecutive stretches, of 400 steps each, of one autoregressive series."""
-    steps = np.flatnonzero(np.arange(800) % block < block - gap)
-    series = lfilter([1], [1, -memory], rng.normal(size=(1000, 3)), axis=0)[200 + steps]
-    blocks = np.split(steps // block, 2) if block > 1 else None
-    return {"samples": np.split(series, 2), "clusters": blocks}
 
 
 def level_designs(arguments):
@@ -100,10 +85,6 @@ def level_designs(arguments):
     studies = {
         "DTI patients split at random, `clusters`": partial(_patients, scans, dti["id"].to_numpy()),
         "A batch effect confounded with the group, `strata`": _confounded,
-        "8 clusters of 1 row against 24 of 8": partial(_clusters_of, [1] * 8, [8] * 24),
-        "Clusters of 1 to 4 rows against 3 to 6": partial(
-            _clusters_of, [1, 2, 3, 4] * 5, [3, 4, 5, 6] * 5
-        ),
     }
     rates = {name: _alarms(DEFAULT(), draw, arguments.runs) for name, draw in studies.items()}
     rates["30 pairs, `paired`"] = _alarms(DEFAULT(), _pairs, arguments.runs, paired=True)
@@ -114,32 +95,6 @@ def level_designs(arguments):
         holdout, _split(_normal(500), 40, 40), arguments.runs
     )
     yield from ({"Study": name, "False alarms": rate} for name, rate in rates.items())
-
-
-def level_series(arguments):
-    cuts = {"Single rows": (1, 0), **{f"Blocks of {block}": (block, 0) for block in (10, 25, 50)}}
-    cuts["Of 50, less the last 20"] = 50, 20
-    for memory in (0.5, 0.9):
-        yield {"Autocorrelation": memory} | {
-            name: _alarms(
-                DEFAULT(),
-                partial(_series, memory, block, gap),
-                arguments.runs // (2 if block > 1 else 20),
-            )
-            for name, (block, gap) in cuts.items()
-        }
-
-
-def level_routes(arguments):
-    sampler = _split(lambda rng, n: rng.standard_t(3, (n, 4)), 700, 500)
-    for route in ("bins", "landmarks"):
-        yield {"Route": route} | {
-            name: _alarms(make(approximation=route), sampler, arguments.runs // share)
-            for name, make, share in (
-                ("Default", DEFAULT, 4),
-                ("Energy", partial(EnergyTwoSampleTest, n_permutations=199), 2),
-            )
-        }
 
 
 def level_asymptotic(arguments):
@@ -183,5 +138,5 @@ def discoveries(arguments):
 
 
 if __name__ == "__main__":
-    tables = level_data, level_designs, level_series, level_routes, level_asymptotic, discoveries
+    tables = level_data, level_designs, level_asymptotic, discoveries
     run(__doc__, tables, runs=2000)

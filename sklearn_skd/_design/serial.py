@@ -42,7 +42,7 @@ def cut_into_stretches(X: Matrix, study: Study) -> tuple[Study, Ints]:
     # A step in time is a row, a cluster or a matched set. An outcome leaves one series.
     groups = study.labels if study.outcome is None else np.zeros(n_rows, np.intp)
     steps = np.arange(n_rows) if study.clusters is None else renumber(study.clusters)
-    if study.strata is not None and np.bincount(combine(strata, study.labels)).max() == 1:
+    if _is_matched(study):
         steps, strata = renumber(strata), np.zeros(n_rows, np.intp)
         study = replace(study, strata=None, stratum_names=None)
     in_several = varies_within(steps, groups)[steps]
@@ -80,6 +80,13 @@ def cut_into_stretches(X: Matrix, study: Study) -> tuple[Study, Ints]:
     return replace(study, clusters=clusters), np.flatnonzero(kept[steps])
 
 
+def _is_matched(study: Study) -> bool:
+    """Whether the strata are matched sets, with at most one row of each group."""
+    if study.strata is None or study.outcome is not None:
+        return False
+    return bool(combine(study.strata, study.labels).max() + 1 == len(study.labels))
+
+
 def _memory(values: Floats, courses: Ints) -> int:
     """Return the number of steps that it takes for every column's correlation to fade."""
     n_lags = min(max(2, np.bincount(courses).max() // 4), 2**16)
@@ -106,14 +113,21 @@ def _memory(values: Floats, courses: Ints) -> int:
 
 def warn_if_serial(X: Matrix, study: Study) -> None:
     """Warn if neighbouring rows of a group are clearly alike."""
-    labels = study.labels if study.outcome is None else np.zeros_like(study.labels)
-    courses = labels if study.strata is None else combine(labels, study.strata)
-    if len(courses) <= _WARNING_DEVIATE**2:
+    if len(study.labels) <= _WARNING_DEVIATE**2:
         return
+    courses = study.labels if study.outcome is None else np.zeros_like(study.labels)
+    matched = _is_matched(study)
+    if study.strata is not None and not matched:
+        courses = combine(courses, study.strata)
     rows = np.argsort(courses.astype(np.min_scalar_type(courses.max())), kind="stable")
-    if len(rows) > _WARNING_ROWS:  # the start and the end, which belong to different groups
+    if study.strata is not None and matched:  # the first sets, whole
+        sets = renumber(study.strata)
+        rows = rows[sets[rows] < _WARNING_ROWS // 2]
+    elif len(rows) > _WARNING_ROWS:  # the start and the end, which belong to different groups
         rows = np.delete(rows, slice(_WARNING_ROWS // 2, -_WARNING_ROWS // 2))
     courses, values = courses[rows], some_columns(X, rows)
+    if matched:  # only the differences within a set are compared
+        values = values - (averager(sets[rows]) @ values)[sets[rows]]
     starts = np.flatnonzero(np.diff(courses, prepend=-1))
     counts = np.diff(starts, append=len(rows))
 

@@ -152,6 +152,9 @@ def test_paired_series_swap_whole_stretches(rng):
     result = two_sample_test(before, after + 1, paired=True, serial=True, random_state=0)
     assert result.pvalue < 0.01
     assert "stretches" in result.to_dict()["design"]
+    with pytest.warns(SerialDependenceWarning):
+        two_sample_test(before, after, paired=True)
+    two_sample_test(before, before + rng.normal(size=before.shape), paired=True)
 
 
 def test_a_trend_is_too_long_a_memory(rng):
