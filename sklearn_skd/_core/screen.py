@@ -193,7 +193,7 @@ class _Scorer:
         if plan.projector is not None:
             flips = plan.unit_design(plan.contrasts())
             assert isinstance(flips, Flips)
-            own = (flips.errors**2).sum(axis=1)
+            own = flips.variances
             fitted = own - flips.projector(own[:, None])[:, 0]
             self._variances = np.array([own, np.maximum(fitted, _LEAST_VARIANCE * own.mean())])
 
@@ -321,10 +321,9 @@ class _Sampler:
                 draws, start = self._draw(start, size), start + size
                 looks, done = self._count(looks, draws, done), done + len(draws)
                 if self._relaxes and done == DEFAULT_CAP:
-                    self._n_found += np.count_nonzero(self._counts[np.unique(looks.tests)] == 0)
-                    bar.total = cap = max(
-                        done, cap * _MANY_FOUND // max(self._n_found, _MANY_FOUND)
-                    )
+                    self._n_found += int(np.sum(self._counts[np.unique(looks.tests)] == 0))
+                    relaxed = cap * _MANY_FOUND // max(self._n_found, _MANY_FOUND)
+                    bar.total = cap = max(done, relaxed)
                 bar.update(len(draws))
 
     def pvalues(self) -> Floats:
