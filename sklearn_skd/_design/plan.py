@@ -166,7 +166,8 @@ def make_plan(
             kind = LimitLaw
         elif unequal:
             kind = ScaledPermutations
-    approximate = flipped or unequal or study.serial or kind is LimitLaw
+    uneven = not units.are_rows and bool(varies_within(units.blocks, units.sizes).any())
+    approximate = flipped or uneven or study.serial or kind is LimitLaw
     plan = Plan(
         Comparison.of(declared, units, approximate=approximate),
         units,
