@@ -5,21 +5,16 @@ All the arithmetic that is repeated for each draw is here.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
-from scipy.sparse import issparse
 
-from sklearn_skd._arrays import chunks, scale_columns
+from sklearn_skd._arrays import chunks
 from sklearn_skd._core.moments import heavy_tail_shrinkage, permutation_moments
 from sklearn_skd._design.base import ColumnMoments, Design, Features
 from sklearn_skd._design.centring import ROUNDING, Centred
-from sklearn_skd._typing import Flags, Floats, Ints
+from sklearn_skd._typing import Flags, Floats
 
 #: No draw is expected to be off by more than this many times the typical error.
 ERROR_TAIL = 20
@@ -32,32 +27,6 @@ BATCH_CELLS = 2**19
 _BASIS_ERROR = 1e-3
 # A strip of a triangle needs about this many rows, in all its matrices, to keep BLAS at speed.
 _STRIP_ROWS, _MAX_STRIPS = 80, 12
-_COLUMN_CHUNK = 256
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Each kernel's quadratic form under the null."""
-
-    mean: Floats
-    deviation: Floats  #: infinite if every draw gives the same
-    skewness: Floats
-    tries: Floats  #: of how many forms it is the largest
-
-
-class Grams(Protocol):
-    """Some kernels' Gram matrices on the units of a design."""
-
-    def __len__(self) -> int: ...
-
-    def forms(self, weights: Floats, wanted: Flags | None = None) -> Floats:
-        """Return the sum over contrasts of ``w @ matrix @ w``, as (kernels, draws).
-
-        Entries that are not ``wanted`` may be left at 0.
-        """
-
-    def moments(self) -> Moments:
-        """Return the forms' moments over the design's draws."""
 
 
 class DenseGrams:
@@ -97,6 +66,10 @@ class DenseGrams:
         return len(self._matrices)
 
     def forms(self, weights: Floats, wanted: Flags | None = None) -> Floats:
+        """Return the sum over contrasts of ``w @ matrix @ w``, as (kernels, draws).
+
+        Entries that are not ``wanted`` may be left at 0.
+        """
         n_contrasts, n_draws, n_units = weights.shape
         flat = weights.reshape(-1, n_units)
         if weights.dtype == np.float32:
@@ -117,7 +90,8 @@ class DenseGrams:
             forms *= self._scales[:, None]
         return forms.reshape(len(forms), n_contrasts, n_draws).sum(axis=1)
 
-    def moments(self) -> Moments:
+    def moments(self) -> tuple[Floats, Floats]:
+        """Return the forms' null deviation (infinite if no draw changes them) and skewness."""
         similarity = self._design.label_similarity()
         if similarity is not None and self._design.n_units > 3:
             deviation, skewness = permutation_moments(self._matrices, self.norms, *similarity)
@@ -129,8 +103,7 @@ class DenseGrams:
             deviation = np.sqrt((forms**2).mean(axis=1))
             deviation[deviation <= FLOAT32_ERROR * self.typical] = np.inf
             skewness = (forms**3).mean(axis=1) / deviation**3
-        deviation = np.where(self.live, deviation, np.inf)
-        return Moments(np.zeros(len(self)), deviation, skewness, np.ones(len(self)))
+        return np.where(self.live, deviation, np.inf), skewness
 
     @cached_property
     def _strips(self) -> list[tuple[int, int, Floats]]:
@@ -147,56 +120,6 @@ class DenseGrams:
             strip[..., :start] *= 2  # stands in for the other triangle
             strips.append((start, stop, strip.reshape(-1, stop)))
         return strips
-
-
-class ColumnGrams:
-    """Matrices of rank one, held as the columns that generate them. A draw costs O(units) each.
-
-    The columns come in sets of the given ``widths``, and a set's form is the largest of its
-    columns'. Each column is scaled so that its form is about a chi-square under the null.
-    """
-
-    def __init__(self, features: Features, widths: Sequence[int], design: Design) -> None:
-        moments, self._dof = design.column_moments(features), design.dof
-        live = moments.mean_square > 0
-        sets = np.repeat(np.arange(len(widths)), widths)
-        self._tries = np.bincount(sets, live, len(widths))
-        factors = chi_square_factors(moments, design.dof, np.maximum(self._tries, 1)[sets])
-        kept = np.flatnonzero(live)
-        self._sets, self._places = sets[kept], kept - np.cumsum([0, *widths])[sets[kept]]
-        self._columns = []
-        for matrix in moments.features:
-            columns = scale_columns(matrix if live.all() else matrix[:, kept], factors[kept]).T
-            self._columns.append(columns.tocsr() if issparse(columns) else columns)
-
-    def __len__(self) -> int:
-        return len(self._tries)
-
-    def forms(self, weights: Floats, wanted: Flags | None = None) -> Floats:
-        largest = np.zeros((len(self), weights.shape[1]), weights.dtype)
-        if wanted is None or wanted.any():
-            for part in chunks(len(self._sets), 1, _COLUMN_CHUNK):
-                forms, sets = self.column_forms(weights, part), self._sets[part]
-                edges = sets.searchsorted(np.arange(sets[0], sets[-1] + 2)).tolist()
-                for row, start, stop in zip(largest[sets[0] :], edges, edges[1:], strict=False):
-                    np.maximum(row, forms[start:stop].max(axis=0, initial=0), out=row)
-        return largest
-
-    def column_forms(self, weights: Floats, columns: slice = slice(None)) -> Floats:
-        """Return the forms of the columns that vary, one by one, as (columns, draws)."""
-        return squared_sums([matrix[columns] for matrix in self._columns], weights)
-
-    def moments(self) -> Moments:
-        ones = np.ones(len(self))
-        deviation = np.where(self._tries > 0, math.sqrt(2 * self._dof), np.inf)
-        skewness = math.sqrt(8 / self._dof)
-        return Moments(ones * self._dof, deviation, ones * skewness, np.maximum(self._tries, 1))
-
-    def best_columns(self, weights: Floats) -> Ints:
-        """Return the column of each set that has the largest form under these weights."""
-        best, order = np.zeros(len(self), np.intp), self.column_forms(weights)[:, 0].argsort()
-        best[self._sets[order]] = self._places[order]  # the last assignment to a set stands
-        return best
 
 
 def chi_square_factors(moments: ColumnMoments, dof: float, tries: Floats) -> Floats:

@@ -81,21 +81,21 @@ def heavy_tail_shrinkage(heaviness: Floats, n_columns: Floats) -> Floats:
 
 
 class Evidence:
-    """Maps z-scores to ``log(weight / tail probability)``, for tails of given skewness.
+    """Maps z-scores to ``log(1 / tail probability)``, for tails of given skewness.
 
     The tail is a chi-square's with that skewness, through Wilson and Hilferty's cube root
     and Pollak's formula for the normal tail. Far out, every kernel's evidence grows at one
     rate. The map is strictly increasing and never saturates.
     """
 
-    def __init__(self, skewness: Floats, log_weights: Floats) -> None:
+    def __init__(self, skewness: Floats) -> None:
         root = 2 / np.maximum(skewness, MIN_SKEWNESS)
         shift = 3 * root - 1 / (3 * root)
         far = root * (((_FAR_DEVIATE + shift) / (3 * root)) ** 3 - 1)
-        self._constants = np.array([root, 3 * root ** (2 / 3), shift, far, log_weights])[..., None]
+        self._constants = np.array([root, 3 * root ** (2 / 3), shift, far])[..., None]
 
     def __call__(self, scores: Floats) -> Floats:
-        root, gain, shift, far, log_weights = self._constants.astype(scores.dtype)
+        root, gain, shift, far = self._constants.astype(scores.dtype)
         near = np.minimum(scores, far)
         evidence = (scores - near) * math.sqrt(0.5)
         near += root
@@ -104,5 +104,5 @@ class Evidence:
         tangent = np.minimum(near - knee, 0) * (gain / (3 * knee ** (2 / 3)))
         deviate = np.cbrt(np.maximum(near, knee)) * gain + tangent - shift
         evidence += np.arcsinh(deviate * math.sqrt(math.pi / 8))
-        evidence += np.maximum(deviate, 0) ** 2 / 2 + (log_weights + math.log(2))
+        evidence += np.maximum(deviate, 0) ** 2 / 2 + math.log(2)
         return evidence

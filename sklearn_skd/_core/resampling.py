@@ -41,12 +41,15 @@ class _Sampler:
         statistic, observed = self.statistic, self.observed
         margin, tie = statistic.errors(observed)
         if self.design.n_units <= _FLOAT64_UNITS or not len(draws):
-            values = statistic.kernel_values(draws, np.float64).max(axis=0)
+            values = statistic.kernel_values(draws, np.float64)
+            values = _join(statistic, values)
         else:
             rough = statistic.kernel_values(draws, np.float32)
-            values = rough.max(axis=0).astype(float)
+            values = _join(statistic, rough).astype(float)
             close = np.flatnonzero(np.abs(values - observed) <= margin)
-            if len(close):
+            if len(close) and hasattr(statistic, "join"):
+                values[close] = _join(statistic, statistic.kernel_values(draws[close], np.float64))
+            elif len(close):  # only the kernels that might be the largest
                 rough = rough[:, close].astype(float)
                 unsure = rough >= observed - margin
                 exact = statistic.kernel_values(draws[close], np.float64, unsure)
@@ -77,7 +80,7 @@ def resample(
 ) -> tuple[Null, Floats]:
     """Return the statistic's null distribution, and each kernel's observed value."""
     kernel_values = statistic.kernel_values(design.observed, np.float64)
-    observed = float(kernel_values.max())
+    observed = float(_join(statistic, kernel_values)[0])
     _check_finite(observed)
     sampler = _Sampler(statistic, design, observed, budget.sequential, seed)
     size = int(np.clip(BATCH_CELLS // (design.n_units * min(design.n_contrasts, 8)), *_BATCH_SIZES))
@@ -97,6 +100,10 @@ def resample(
     if stopped:
         values = values[: exceeding[EXCEEDANCES - 1] + 1]
     return Null(observed, values, exhaustive, stopped), kernel_values[:, 0]
+
+
+def _join(statistic: Statistic, values: Floats) -> Floats:
+    return statistic.join(values) if hasattr(statistic, "join") else values.max(axis=0)
 
 
 def _check_finite(value: float) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from sklearn_skd._arrays import chunks, dense, squared_norms
+from sklearn_skd._core.columns import ColumnSet
 from sklearn_skd._core.pvalues import Budget
 from sklearn_skd._core.resampling import resample
 from sklearn_skd._core.result import TestResult
@@ -73,7 +74,9 @@ def run_test(
 
     if calibrate:
         weights = np.array([kernel.weight for kernel in kernels])
-        statistic = Calibrated(embedding.matrices, embedding.column_sets, weights, design)
+        shares = [kernel.square for kernel in embedding.bank.rank_one]
+        sets = list(map(ColumnSet, embedding.column_sets, shares))
+        statistic = Calibrated(embedding.matrices, sets, weights, design)
         null, values = run(statistic, design, recipe.budget, plan.seed)
         columns = statistic.best_columns()
     else:
@@ -85,7 +88,8 @@ def run_test(
         if recipe.root:
             null = replace(null, observed=float(np.nanmax(values)), values=_root(null.values))
 
-    best = int(np.argmax(values >= null.observed - _EQUAL * abs(null.observed)))
+    largest = np.nanmax(values)
+    best = int(np.argmax(values >= largest - _EQUAL * abs(largest)))
     measure: Callable[[], Effects] = partial(_measure, embedding.summarise, columns, best)
     if embedding.streamed:  # the summary is large, and the effects are small
         measure = partial(_known, measure())
@@ -118,18 +122,9 @@ def _with_columns(
     embedding: Embedding, columns: list[int], names: Sequence[Hashable] | None
 ) -> tuple[Kernel, ...]:
     """Return the kernels, with each set of columns named after its best one."""
-    kernels = list(embedding.bank.full)
     sets = zip(embedding.bank.rank_one, embedding.column_sets, columns, strict=True)
-    for kernel, features, column in sets:
-        if features[0].shape[1] > 1:
-            name = names[column] if names is not None and kernel.view.keeps_columns else column
-            kernel = replace(
-                kernel,
-                params=kernel.params | {"column": name},
-                description=f"{kernel.description} of column {name!r}",
-            )
-        kernels.append(kernel)
-    return tuple(kernels)
+    named = (kernel.on_column(j, features[0].shape[1], names) for kernel, features, j in sets)
+    return *embedding.bank.full, *named
 
 
 def _comparable(

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sklearn_skd._core.grams import ERROR_TAIL, ColumnGrams, DenseGrams, Grams
+from sklearn_skd._core.columns import ColumnEvidence, ColumnSet
+from sklearn_skd._core.grams import ERROR_TAIL, DenseGrams
 from sklearn_skd._core.moments import Evidence
-from sklearn_skd._design.base import Design, Draws, Features
-from sklearn_skd._typing import Flags, Floats, Matrix
+from sklearn_skd._design.base import Design, Draws
+from sklearn_skd._typing import Flags, Floats
 
 # Float64 sums that differ by less than this share of their terms are taken as tied.
 _TIE = 1e-14
@@ -20,12 +21,10 @@ _TIE = 1e-14
 _CALIBRATED_TIE = 1e-10
 # The relative error of a plain float32 sum over the units, with room to spare.
 _FLOAT32_SUM = 1e-5
-# Narrow sets of columns share one product, up to this width each.
-_NARROW = 64
 
 
 class Statistic(Protocol):
-    """What the permutation loop needs. It takes the supremum over the kernels."""
+    """What the permutation loop needs. It takes the supremum, unless there is a ``join``."""
 
     def kernel_values(self, draws: Draws, dtype: DTypeLike, wanted: Flags | None = None) -> Floats:
         """Return each kernel's value under each draw, as (kernels, draws).
@@ -41,41 +40,38 @@ class Calibrated:
     """Each kernel's evidence: the log of its weight over its tail probability.
 
     The kernels are the ``matrices``, which are centred in place, then the ``column_sets``.
-    A set stands for the largest of its columns' kernels, with its weight shared among them.
+    A set's weight is shared among its columns.
     """
 
     def __init__(
-        self, matrices: Floats, column_sets: Sequence[Features], weights: Floats, design: Design
+        self, matrices: Floats, column_sets: Sequence[ColumnSet], weights: Floats, design: Design
     ) -> None:
         centred = design.centre(matrices, unbiased=True)
-        dense = DenseGrams(centred, design, common_unit=False)
-        self._columns = [ColumnGrams(*pack, design) for pack in _packs(column_sets)]
-        self._grams: list[Grams] = [dense, *self._columns]
-        moments = [grams.moments() for grams in self._grams]
-        mean, deviation, skewness, tries = (
-            np.concatenate([getattr(part, name) for part in moments])
-            for name in ("mean", "deviation", "skewness", "tries")
-        )
-        self._means, self._factors = mean[:, None], 1 / deviation[:, None]
-        log_weights = np.log(weights / weights.sum() / tries)
-        if np.isfinite(deviation).any():  # a kernel that no draw changes has no evidence
-            log_weights[np.isinf(deviation)] = -np.inf
-        self._evidence = Evidence(skewness, log_weights)
-        narrowest = moments[0].deviation.min(initial=np.inf)
-        self._margin = dense.error * max(1.0, dense.typical / narrowest)
+        self._dense = dense = DenseGrams(centred, design, common_unit=False)
+        self._columns = ColumnEvidence(column_sets, design)
+        deviation, skewness = dense.moments()
+        self._factors = 1 / deviation[:, None]
+        self._log_weights = np.log(weights / weights.sum())[:, None]
+        # A kernel that no draw changes has no evidence.
+        self._idle = np.append(np.isinf(deviation), self._columns.tries == 0)
+        self._evidence = Evidence(skewness)
+        self._margin = dense.error * max(1.0, dense.typical / deviation.min(initial=np.inf))
         rounding = _TIE * (dense.live * centred.removed / dense.units).max(initial=0)
         self._tie = max(_CALIBRATED_TIE, rounding)
-        self._observed = design.observed
 
     def kernel_values(self, draws: Draws, dtype: DTypeLike, wanted: Flags | None = None) -> Floats:
-        weights, start = draws.weights(dtype), 0
-        scores = np.empty((len(self._means), len(draws)), dtype)
-        for grams in self._grams:
-            part = slice(start, start := start + len(grams))
-            scores[part] = grams.forms(weights, None if wanted is None else wanted[part])
-        scores -= self._means.astype(dtype)
-        scores *= self._factors.astype(dtype)
-        return self._evidence(scores)
+        weights = draws.weights(dtype)
+        scores = (self._dense.forms(weights) * self._factors).astype(dtype)
+        values = np.concatenate([self._evidence(scores), self._columns(weights)])
+        values[self._idle] = 0 if self._idle.all() else -np.inf
+        values += self._log_weights.astype(dtype)
+        return values
+
+    @staticmethod
+    def join(values: Floats) -> Floats:
+        """Return the log of the sum of weight / p. Kernels that agree add to each other."""
+        largest = values.max(axis=0)
+        return largest + np.log(np.exp(values - largest).sum(axis=0))
 
     def errors(self, observed: float) -> tuple[float, float]:
         scale = 1 + abs(observed)
@@ -83,27 +79,7 @@ class Calibrated:
 
     def best_columns(self) -> list[int]:
         """Return the column of each set that differs most between the groups."""
-        weights = self._observed.weights(float)
-        return [int(best) for grams in self._columns for best in grams.best_columns(weights)]
-
-
-def _packs(column_sets: Sequence[Features]) -> Iterator[tuple[Features, list[int]]]:
-    """Put neighbouring narrow sets side by side. Yield their features and their widths."""
-    waiting: list[Features] = []
-    for features in [*column_sets, None]:
-        if features is not None and _is_narrow(features[0]):
-            waiting.append(features)
-            continue
-        if waiting:
-            widths = [narrow[0].shape[1] for narrow in waiting]
-            yield [np.hstack(parts) for parts in zip(*waiting, strict=True)], widths
-            waiting = []
-        if features is not None:
-            yield features, [features[0].shape[1]]
-
-
-def _is_narrow(columns: Matrix) -> bool:
-    return isinstance(columns, np.ndarray) and columns.shape[1] <= _NARROW
+        return self._columns.best_columns()
 
 
 class PlugIn:

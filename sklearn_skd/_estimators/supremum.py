@@ -33,7 +33,7 @@ class SupKernelTwoSampleTest(KernelTest):
         list for one supremum over its union. With "precomputed", X has shape
         (n_samples, n_samples) or (n_samples, n_samples, n_kernels).
     gammas : array-like, default=None
-        The grid of the families that set none, and of the default's Gaussians on the
+        The grid of the families that set none, and of the default's Gaussian on the
         rows as given. It is the paper's λ. None spans the data's own scales.
     n_gammas : int, default=None
         How many values to spread over that automatic range. Names get 8 otherwise.
@@ -48,8 +48,8 @@ class SupKernelTwoSampleTest(KernelTest):
     Attributes
     ----------
     statistic_ : float
-        If calibrated, the largest evidence, log(weight / tail probability), over the
-        kernels. Otherwise the largest plug-in distance d.
+        If calibrated, the log of the sum over the kernels of weight / tail probability.
+        Otherwise the largest plug-in distance d.
     {attributes}
 
     Examples
@@ -59,7 +59,7 @@ class SupKernelTwoSampleTest(KernelTest):
     >>> X[100:] *= 1.3
     >>> test = SupKernelTwoSampleTest(random_state=0).fit(X, np.repeat([0, 1], 100))
     >>> test.pvalue_, test.best_kernel_.description
-    (0.0001, 'spread')
+    (0.0001, 'spread, or dependence between columns')
     """
 
     def __init__(

@@ -41,7 +41,7 @@ class Witness:
         anchors = Rows(self.anchors.data, self.anchors.index)  # its views are not kept
         cells = min(_BLOCK_CELLS, int(get_config()["working_memory"] * 2**20) // _BYTES_PER_CELL)
         scores = np.empty((X.shape[0], len(self.offsets)))
-        for part in chunks(len(scores), len(self.coefficients), cells):
+        for part in chunks(len(scores), len(anchors) if self.kernel.formula else 1, cells):
             rows = Rows(as_matrix(X[part], self.sparse).astype(np.float64, copy=False))
             scores[part] = self._features(rows, anchors) @ self.coefficients
         scores += self.offsets
@@ -50,8 +50,8 @@ class Witness:
         return scores
 
     def _features(self, rows: Rows, anchors: Rows) -> Floats:
-        if self.kernel.formula is None:
-            return dense(rows.view(self.kernel.view)[:, [self.column]])
+        if self.kernel.rank_one or self.kernel.formula is None:
+            return dense(self.kernel.columns(Pairs(rows, anchors))[:, [self.column]])
         return self.kernel.formula(Pairs(rows, anchors))
 
 
@@ -77,9 +77,7 @@ def _rank_one(summary: Summary, index: int, column: int) -> tuple[Floats, Floats
     feature = dense(summary.columns[index - len(bank.full)][:, [column]])[:, 0]
     centre = feature.mean()
     slopes = (feature - centre) @ summary.group_weights
-    # A kernel with a formula has a row's mean similarity to the anchors as its feature.
-    n_features = len(bank.anchors) if bank.kernels[index].formula else 1
-    return np.tile(slopes / n_features, (n_features, 1)), -slopes * (centre + slopes / 2)
+    return slopes[None], -slopes * (centre + slopes / 2)
 
 
 def _full(summary: Summary, index: int) -> tuple[Floats, Floats]:

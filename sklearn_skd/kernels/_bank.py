@@ -20,7 +20,7 @@ class KernelBank:
     """Fitted views and kernels, which can be evaluated on any rows.
 
     ``full`` kernels have a value for each pair of rows. The others are ``rank_one``: each is a
-    set of columns, and stands for the linear kernel on the best of them. ``anchors`` are the
+    set of columns, and stands for the linear kernel on each of them. ``anchors`` are the
     pooled rows, or landmarks among them. Whitening and a row's mean similarity refer to them.
     """
 
@@ -60,27 +60,4 @@ class KernelBank:
 
         ``known`` holds the formulas that have been evaluated on those pairs already.
         """
-        return [
-            pairs.left.view(kernel.view)
-            if kernel.formula is None
-            else mean_similarity(pairs, known.get(kernel.formula), kernel.formula)
-            for kernel in self.rank_one
-        ]
-
-
-def mean_similarity(pairs: Pairs, values: Floats | None, formula: Formula) -> Floats:
-    """Return each left row's mean value against the right rows, other than itself."""
-    values = formula(pairs) if values is None else values
-    left, right, n_right = pairs.left.index, pairs.right.index, values.shape[1]
-    if left is None or right is None or n_right == 1:
-        return values.mean(axis=1, keepdims=True)
-    rows = places = np.arange(len(left))
-    if left is not right:
-        _, rows, places = np.intersect1d(left, right, assume_unique=True, return_indices=True)
-    # Subtracting a row's own value would leave only its rounding error, where it dominates.
-    own = values[rows, places]
-    values[rows, places] = 0
-    means = values @ np.full(n_right, 1 / n_right)
-    values[rows, places] = own
-    means[rows] *= n_right / (n_right - 1)
-    return means[:, None]
+        return [kernel.columns(pairs, known) for kernel in self.rank_one]

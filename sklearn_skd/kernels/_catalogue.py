@@ -17,10 +17,13 @@ from sklearn.metrics.pairwise import additive_chi2_kernel, manhattan_distances
 from sklearn_skd._arrays import dense, squared_norms
 from sklearn_skd._parameters import check_positive
 from sklearn_skd._typing import Floats
+from sklearn_skd.kernels._columns import WithSquares
 from sklearn_skd.kernels._grids import Scales, ScalesOf, median_gamma
-from sklearn_skd.kernels._kernel import Formula, Kernel
+from sklearn_skd.kernels._kernel import ANY_SHAPE, Formula, Kernel
 from sklearn_skd.kernels._measures import Inner, Measure, Mollified, Pairwise, Precomputed, Squared
+from sklearn_skd.kernels._neighbours import Isolation
 from sklearn_skd.kernels._profiles import (
+    EnergyPlusLinear,
     Exponential,
     InverseMultiquadric,
     Matern,
@@ -33,6 +36,10 @@ from sklearn_skd.kernels._scores import NormalScores
 # In units of the median heuristic's gamma: below the first a kernel sees little but the means,
 # and above the second only near neighbours.
 _COARSE, _FINE = 0.75, 8
+# Rows closer than this share of the median squared distance count as copies of each other.
+_ISOLATION_FLOOR = 1e-3
+#: Beyond this many varying columns their squares, which take thrice the memory, are not tested.
+MAX_SQUARED_COLUMNS = 2**15
 
 
 @dataclass(frozen=True)
@@ -132,6 +139,20 @@ def _energy(setting: Setting, exponent: float = 1.0, metric: Any = "euclidean") 
     return Kernel(looks_at, setting.view, formula, unit=formula, params=params)
 
 
+def _energy_linear(setting: Setting, ratio: float = 10.0) -> Kernel:
+    squared = setting.probe.get(_squared(setting))
+    ratio, means = check_positive("ratio", ratio), (np.sqrt(squared).mean(), squared.mean())
+    profile = EnergyPlusLinear(1 / (means[0] or 1), ratio / (means[1] or 1))
+    formula = Formula(_squared(setting), profile)
+    return Kernel("mainly location", setting.view, formula, unit=formula, params={"ratio": ratio})
+
+
+def _isolation(setting: Setting) -> Kernel:
+    measure = _squared(setting)
+    summary = Isolation(_ISOLATION_FLOOR * setting.scales(measure).median)
+    return Kernel("local spread", setting.view, Formula(measure), rank_one=True, summary=summary)
+
+
 def _distance(setting: Setting, metric: Any) -> Measure:
     """Return a metric, with what it would otherwise learn again from each block of rows."""
     if metric == "precomputed":
@@ -163,8 +184,17 @@ def _rank(setting: Setting) -> Kernel:
     return replace(kernel, description="location (the mean ranks)")
 
 
-def _columns(setting: Setting) -> Kernel:
-    return Kernel("location", setting.view, rank_one=True)
+def _columns(setting: Setting, square: float = 0.0) -> Kernel:
+    square, values = check_positive("square", square, zero=True), setting.pool.view(setting.view)
+    too_wide = values.shape[1] > MAX_SQUARED_COLUMNS
+    if too_wide:
+        too_wide = (
+            np.count_nonzero(dense(values.max(axis=0) != values.min(axis=0))) > MAX_SQUARED_COLUMNS
+        )
+    if too_wide or not square:
+        return Kernel("location", setting.view, rank_one=True)
+    view = setting.pool.fit(WithSquares(setting.view))
+    return Kernel(ANY_SHAPE, view, rank_one=True, square=square)
 
 
 def _precomputed(setting: Setting, index: int, n_matrices: int) -> Kernel:
@@ -250,9 +280,11 @@ CATALOGUE = {
     "imq": Entry(partial(_radial, _squared, InverseMultiquadric), _BANDWIDTH, True),
     "chi2": Entry(partial(_radial, _chi2, Exponential), _BANDWIDTH, True),
     "energy": Entry(_energy, ("exponent", "metric"), True),
+    "energy+linear": Entry(_energy_linear, ("ratio",), True),
     "linear": Entry(_linear, (), False),
     "rank": Entry(_rank, (), False),
-    "columns": Entry(_columns, (), False),
+    "columns": Entry(_columns, ("square",), False),
+    "isolation": Entry(_isolation, (), False),
     "spread": Entry(_spread, _BANDWIDTH, False),
     "precomputed": Entry(_precomputed, ("index", "n_matrices")),
     **{

@@ -1,9 +1,9 @@
 """The families of the default test."""
 
-from sklearn_skd.kernels._components import Whitened
+from sklearn_skd.kernels._columns import Residuals
 from sklearn_skd.kernels._family import KernelFamily
-from sklearn_skd.kernels._scores import NormalScores, ScoreShapes
-from sklearn_skd.kernels._summaries import LeadingSpread, RowAlignment, RowKurtosis, RowLevel
+from sklearn_skd.kernels._scores import BlendedScores
+from sklearn_skd.kernels._summaries import RowKurtosis, RowLevel, RowMisfit
 
 
 def default_families() -> list[KernelFamily]:
@@ -20,43 +20,26 @@ def default_families() -> list[KernelFamily]:
     'rbf'
     >>> test = SupKernelTwoSampleTest([*default_families(), KernelFamily("laplacian", weight=0.1)])
     """
-    # The weights add up to about 1. Over half goes to location, the commonest change and
-    # the one on which a single kernel is hardest to match.
+    # The weights add up to 1. benchmarks/weights.py sets them.
     return [
-        KernelFamily("rbf", {"step": [0, 3, 5, 7]}, weight=0.06),
-        KernelFamily("energy", weight=0.17),
-        KernelFamily("linear", weight=0.17),
-        KernelFamily("rbf", {"step": [1, 5]}, view=NormalScores(), weight=0.09),
+        KernelFamily("rbf", {"step": [5]}, weight=0.03),
+        KernelFamily("energy", view=BlendedScores(), weight=0.25),
         KernelFamily(
-            "rbf",
-            {"step": [1]},
-            view=Whitened(),
-            weight=0.045,
-            description="location, in small directions too",
+            "energy+linear",
+            view=BlendedScores(),
+            whiten=0.005,
+            weight=0.21,
+            description="mainly location, in directions of small variance too",
         ),
-        KernelFamily(
-            "linear", view=ScoreShapes(), weight=0.02, description="each column's spread and skew"
-        ),
-        KernelFamily("columns", view=NormalScores(), weight=0.035),
-        KernelFamily(
-            "columns", view=RowLevel(), weight=0.025, description="location, all columns together"
-        ),
-        KernelFamily("spread", {"step": [0, 5, 7]}, weight=0.013),
-        KernelFamily(
-            "spread",
-            {"step": [1]},
-            view=Whitened(),
-            weight=0.01,
-            description="spread or dependence, in small directions too",
-        ),
-        KernelFamily("columns", view=RowKurtosis(), weight=0.012, description="heavy tails"),
-        KernelFamily(
-            "columns", view=RowAlignment(), weight=0.012, description="dependence between columns"
-        ),
+        KernelFamily("columns", {"square": [0.7]}, view=BlendedScores(), weight=0.32),
+        KernelFamily("columns", {"square": [1.0]}, view=Residuals(), weight=0.08),
+        KernelFamily("columns", {"square": [1.0]}, view=RowLevel(), weight=0.035),
+        KernelFamily("isolation", weight=0.05),
         KernelFamily(
             "columns",
-            view=LeadingSpread(),
-            weight=0.02,
-            description="spread or dependence along the main axis",
+            view=RowMisfit(),
+            weight=0.015,
+            description="spread, or dependence between columns",
         ),
+        KernelFamily("columns", view=RowKurtosis(), weight=0.01, description="heavy tails"),
     ]

@@ -16,7 +16,7 @@ from sklearn_skd.kernels._kernel import Kernel
 from sklearn_skd.kernels._rows import Pairs, Pool, View
 from sklearn_skd.kernels._views import AsGiven, Foreign
 
-RANK_ONE = ("columns", "spread")
+RANK_ONE = ("columns", "spread", "isolation")
 
 
 class KernelFamily(BaseEstimator):
@@ -26,7 +26,7 @@ class KernelFamily(BaseEstimator):
     ----------
     metric : str, callable or Gaussian-process kernel
         ``"rbf"``, ``"laplacian"``, ``"matern"``, ``"imq"``, ``"energy"``, ``"rank"``,
-        ``"spread"``, ``"columns"``, or any positive semidefinite metric of
+        ``"spread"``, ``"isolation"``, ``"columns"``, or any positive semidefinite metric of
         :func:`~sklearn.metrics.pairwise.pairwise_kernels`.
     param_grid : dict or list of dicts, default=None
         Values to try for each parameter, as in ``GridSearchCV``. A kernel with a bandwidth

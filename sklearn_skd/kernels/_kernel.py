@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from sklearn_skd._typing import Floats
+from sklearn_skd._typing import Floats, Matrix
 from sklearn_skd.kernels._measures import Measure
+from sklearn_skd.kernels._neighbours import mean_similarity
 from sklearn_skd.kernels._profiles import Profile, identity
 from sklearn_skd.kernels._rows import Pairs, View
+
+#: Describes the test of a column and its square, until it is known which of them differs more.
+ANY_SHAPE = "location or spread"
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,12 @@ class Kernel:
     view: View
     #: Absent for the linear kernels on single columns of the view.
     formula: Formula | None = None
-    #: Whether the kernel is r(x) r(y), with r a row's mean value of the formula.
+    #: Whether the kernel is r(x) r(y), with r a column of the view or, if there is a formula,
+    #: the ``summary`` of a row's values against the anchors.
     rank_one: bool = False
+    summary: Callable[[Pairs, Floats], Floats] = field(default_factory=lambda: mean_similarity)
+    #: If above 0, the view's second half are the squares of its first, and count this much.
+    square: float = 0.0
     #: Kernels with equal units have comparable distances. None is a pure number.
     unit: Hashable = None
     params: dict[str, Any] = field(default_factory=dict)
@@ -66,6 +74,26 @@ class Kernel:
     metric: str = ""
     #: The ridge with which the kernel is whitened in its own feature space, if it is.
     whiten: float | None = None
+
+    def columns(self, pairs: Pairs, known: Mapping[Formula, Floats] | None = None) -> Matrix:
+        """Return a rank-one kernel's columns, for the left rows of pairs with the anchors."""
+        if self.formula is None:
+            return pairs.left.view(self.view)
+        values = known[self.formula] if known and self.formula in known else self.formula(pairs)
+        return self.summary(pairs, values)[:, None]
+
+    def on_column(self, column: int, width: int, names: Sequence[Hashable] | None) -> Kernel:
+        """Return a rank-one kernel that is named after one of its ``width`` columns."""
+        n_tests, words, params = width // (2 if self.square else 1), self.description, self.params
+        if words == ANY_SHAPE:
+            words = "spread" if column >= n_tests else "location"
+        if n_tests > 1:
+            place = self.view.input_column(column)
+            name = names[place] if names is not None and self.view.keeps_columns else place
+            words, params = f"{words} of column {name!r}", params | {"column": name}
+        if self.formula is None and self.description in (ANY_SHAPE, "location"):
+            words += self.view.qualifier
+        return replace(self, description=words, params=params)
 
     @property
     def family(self) -> str:

@@ -64,6 +64,19 @@ class Matern:
 
 
 @dataclass(frozen=True)
+class EnergyPlusLinear:
+    """Of squared distances: the energy's kernel and the linear one, each times a factor."""
+
+    energy: float
+    linear: float
+
+    def __call__(self, values: Floats, out: Floats) -> None:
+        np.sqrt(values, out=out)
+        out *= -self.energy
+        out -= self.linear * values
+
+
+@dataclass(frozen=True)
 class NegativePower:
     exponent: float
 

@@ -31,6 +31,8 @@ class View(TransformerMixin, BaseEstimator):
     ----------
     title : str
         How a kernel's name refers to the view.
+    qualifier : str
+        What follows the description of a test of its columns, as in "location of column 3".
     keeps_columns : bool
         Whether the output's columns are the input's.
     one_to_one : bool or None
@@ -52,13 +54,14 @@ class View(TransformerMixin, BaseEstimator):
     """
 
     title = ""
+    qualifier = ""
     keeps_columns = True
     one_to_one: bool | None = None
     measures_distance = False
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn the view from the pooled rows. ``y`` is ignored."""
-        X = as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float64))
+        X = as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float64, copy=True))
         self._sparse = issparse(X)
         self.learn(Pool(X))
         return self
@@ -75,6 +78,10 @@ class View(TransformerMixin, BaseEstimator):
     def apply(self, rows: Rows) -> Matrix:
         """Return the view of ``rows.data``. ``rows.view(fitted)`` returns another view of them."""
         return rows.data
+
+    def input_column(self, column: int) -> int:
+        """Return the input's column that an output's stands for, if the view keeps columns."""
+        return column
 
     def key(self) -> Hashable:
         """Return what tells two views apart. Views with equal keys are fitted once."""

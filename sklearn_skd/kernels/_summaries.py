@@ -7,11 +7,16 @@ from __future__ import annotations
 
 import numpy as np
 
+from sklearn_skd._arrays import squared_norms
 from sklearn_skd._typing import Floats
+from sklearn_skd.kernels._columns import Residuals
 from sklearn_skd.kernels._components import Components
 from sklearn_skd.kernels._rows import Pool, Rows, View
-from sklearn_skd.kernels._scores import NormalScores
+from sklearn_skd.kernels._scores import BlendedScores, NormalScores
 from sklearn_skd.kernels._views import AsGiven
+
+# These keep the logarithm finite for a row at the centre of the pool.
+_TINY_POWER, _TINY_MISFIT = 1e-3, 0.01
 
 
 class _Summary(View):
@@ -19,7 +24,7 @@ class _Summary(View):
     one_to_one = False
 
     def learn(self, pool: Pool) -> None:
-        self._scores = pool.fit(NormalScores())
+        self._scores = pool.fit(BlendedScores())
 
     def apply(self, rows: Rows) -> Floats:
         return 1 + self._summarise(rows)[:, None]
@@ -29,9 +34,10 @@ class _Summary(View):
 
 
 class RowLevel(_Summary):
-    """The mean of a row's normal scores. It moves when the columns rise or fall together."""
+    """The mean of a row's blended scores. It moves when the columns rise or fall together."""
 
     title = "row level"
+    qualifier = ", all columns together"
 
     def _summarise(self, rows: Rows) -> Floats:
         scores = rows.view(self._scores)
@@ -39,14 +45,26 @@ class RowLevel(_Summary):
 
 
 class RowKurtosis(_Summary):
-    """How far a few of a row's normal scores dominate the rest. It follows the tails."""
+    """How far a few of a row's blended scores dominate the rest. It follows the tails."""
 
     title = "row kurtosis"
 
     def _summarise(self, rows: Rows) -> Floats:
-        powers = (self._scores.power(rows, exponent) for exponent in (2, 4))
-        second, fourth = (values.sum(axis=1) + offset.sum() for values, offset in powers)
-        return np.log((fourth + 1e-3) / (second**2 + 1e-3))
+        second, fourth = self._scores.power_sums(rows)
+        return np.log((fourth + _TINY_POWER) / (second**2 + _TINY_POWER))
+
+
+class RowMisfit(_Summary):
+    """The log of a row's mean squared residual: how far it breaks the columns' relations."""
+
+    title = "row misfit"
+
+    def learn(self, pool: Pool) -> None:
+        self._residuals = pool.fit(Residuals())
+
+    def _summarise(self, rows: Rows) -> Floats:
+        residuals = rows.view(self._residuals)
+        return np.log(squared_norms(residuals) / residuals.shape[1] + _TINY_MISFIT)
 
 
 class RowAlignment(_Summary):

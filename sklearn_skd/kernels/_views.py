@@ -14,6 +14,9 @@ from sklearn_skd._steps import clone_step, fit_blind
 from sklearn_skd._typing import Matrix
 from sklearn_skd.kernels._rows import Pool, Rows, View
 
+# A large table is not worth a centred copy if it lies within so many interquartile ranges of 0.
+_LARGE_CELLS, _NEAR_ORIGIN = 2**22, 100
+
 
 class AsGiven(View):
     """The rows themselves."""
@@ -36,7 +39,10 @@ class Centred(View):
         self._centre = None
         if not issparse(rows):
             some = np.sort(rows[:: max(1, len(rows) // 9)], axis=0)
-            self._centre = some[len(some) // 2]
+            centre = some[len(some) // 2].copy()
+            spread = some[len(some) * 3 // 4] - some[len(some) // 4]
+            near_origin = centre @ centre <= _NEAR_ORIGIN**2 * (spread @ spread)
+            self._centre = None if near_origin and rows.size > _LARGE_CELLS else centre
 
     def apply(self, rows: Rows) -> Matrix:
         values = rows.view(self.parent)

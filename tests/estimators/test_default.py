@@ -6,6 +6,7 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import logsumexp
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -132,8 +133,8 @@ def test_the_best_kernel_names_the_change(rng, change, words):
     assert words in repr(test.best_kernel_)
     table = pd.DataFrame(test.kernel_results_)
     assert table["name"].is_unique
-    assert table["statistic"].max() == test.statistic_
-    assert table["pvalue_adjusted"].min() == test.pvalue_
+    assert logsumexp(table["statistic"]) == pytest.approx(test.statistic_)
+    assert table["pvalue_adjusted"].min() >= test.pvalue_
 
 
 def test_fine_structure_is_named(rng):
@@ -148,7 +149,7 @@ def test_auto_is_the_default_families(rng):
     X, y = rng.normal(size=(40, 3)), np.arange(40) % 2
     assert fit(X, y, kernel=default_families()).statistic_ == fit(X, y).statistic_
     names = fit(X, y, gammas=[0.25, 0.5]).kernel_results_["name"]
-    assert names[:3] == ["rbf(gamma=0.25)", "rbf(gamma=0.5)", "energy"]
+    assert names[:3] == ["rbf(gamma=0.25)", "rbf(gamma=0.5)", "energy on blended scores"]
 
 
 @pytest.mark.parametrize("approximation", [None, "landmarks"])

@@ -73,7 +73,7 @@ def test_calibrated_supremum_equals_the_enumeration(rng):
         [[reference.alignment(rbf_kernel(X, gamma=g), z) for z in labellings] for g in gammas]
     )
     scores = raw / raw.std(axis=1, keepdims=True)
-    null = Evidence(skew(raw, axis=1), np.log(np.full(3, 1 / 3)))(scores).max(axis=0)
+    null = np.log(np.exp(Evidence(skew(raw, axis=1))(scores)).mean(axis=0))
     test = SupKernelTwoSampleTest("rbf", gammas=gammas).fit(X, y)
     assert test.statistic_ == pytest.approx(null[0], abs=1e-8)
     np.testing.assert_allclose(np.sort(test.null_distribution_), np.sort(null), atol=1e-8)
