@@ -18,6 +18,8 @@ Measure = Callable[[Pairs], Floats]
 
 # Below this share of a row's squared length, inner products lose half their digits.
 _CANCELLATION = 1e-7
+# Up to this many columns, a product costs less than the passes over its result.
+_NARROW = 64
 
 
 def inner_products(left: Matrix, right: Matrix) -> Floats:
@@ -29,20 +31,32 @@ def inner_products(left: Matrix, right: Matrix) -> Floats:
 
 def squared_distances(left: Matrix, right: Matrix, products: Floats | None = None) -> Floats:
     """Return squared Euclidean distances, from the inner products. Equal rows get exactly 0."""
-    products = inner_products(left, right) if products is None else products
     same = left is right
-    norms = products.diagonal().copy() if same else squared_norms(left)
-    squared = products * -2
-    squared += norms if same else squared_norms(right)
-    squared += norms[:, None]
+    norms = squared_norms(left)
+    others = norms if same else squared_norms(right)
+    if products is None and _is_narrow_tile(left, right):
+        # Two more columns put the norms into the product, which saves passes over the result.
+        squared = inner_products(
+            np.column_stack([left, norms, np.ones(len(left))]),
+            np.column_stack([-2 * right, np.ones(len(right)), others]),
+        )
+    else:
+        squared = (inner_products(left, right) if products is None else products) * -2
+        squared += others
+        squared += norms[:, None]
     unsure = squared < _CANCELLATION * norms[:, None]
     if same:
+        np.fill_diagonal(squared, 0)
         np.fill_diagonal(unsure, False)
     if unsure.any():
         i, j = np.divmod(np.flatnonzero(unsure), squared.shape[1])
         for part in chunks(len(i), left.size // len(norms)):
             squared[i[part], j[part]] = squared_norms(left[i[part]] - right[j[part]])
     return squared
+
+
+def _is_narrow_tile(left: Matrix, right: Matrix) -> bool:
+    return left is not right and isinstance(left, np.ndarray) and left.shape[1] <= _NARROW
 
 
 @dataclass(frozen=True)
@@ -66,7 +80,8 @@ class Squared:
         if shortcut is not None:
             return shortcut
         left, right = pairs.left.view(self.view), pairs.right.view(self.view)
-        return squared_distances(left, right, pairs.get(Inner(self.view)))
+        products = None if _is_narrow_tile(left, right) else pairs.get(Inner(self.view))
+        return squared_distances(left, right, products)
 
 
 @dataclass(frozen=True)
