@@ -21,11 +21,11 @@ from tqdm import tqdm
 
 from sklearn_skd._arrays import dense, scale_columns, summer
 from sklearn_skd._core.blocks import RANK_KINDS, Blocks, rank_blocks, rank_features
+from sklearn_skd._core.floors import VarianceFloors
 from sklearn_skd._core.grams import chi_square_factors, squared_sums
 from sklearn_skd._core.pvalues import DEFAULT_CAP, EXCEEDANCES, Budget
 from sklearn_skd._design.base import Draws
 from sklearn_skd._design.bundles import Bundles
-from sklearn_skd._design.flips import Flips
 from sklearn_skd._design.plan import Plan
 from sklearn_skd._design.summation import Means
 from sklearn_skd._memory import check_memory
@@ -51,8 +51,6 @@ _PIECE_CELLS, _WAITING_CELLS = 2**22, 2**25
 _LISTED_BYTES = 2**28
 # With ``fdr``, the cap is lowered once more tests than this are clearly significant.
 _MANY_FOUND = 10
-# A fitted variance is noisy where it is small, so it is kept above this share of the mean.
-_LEAST_VARIANCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -189,13 +187,7 @@ class _Scorer:
         matrices = self.design.n_contrasts if plan.dealt else 1
         # The sums under a batch of draws take room too, however few the units are.
         self.cells_per_column = max(self.design.n_units * matrices, 4 * _BATCH_SIZES[0])
-        self._variances = None
-        if plan.projector is not None:
-            flips = plan.unit_design(plan.contrasts())
-            assert isinstance(flips, Flips)
-            own = flips.variances
-            fitted = own - flips.projector(own[:, None])[:, 0]
-            self._variances = np.array([own, np.maximum(fitted, _LEAST_VARIANCE * own.mean())])
+        self._floors = VarianceFloors(plan)
 
     def score(self, blocks: Blocks, first: int) -> tuple[_Looks, Floats, Ints]:
         """Return the looks, and each test's statistic and best look. Tests count from ``first``."""
@@ -220,7 +212,7 @@ class _Scorer:
         mix, offsets, tests, places = _make_looks(blocks, live, design.dof)
 
         squares = squared_sums(columns, design.observed.weights(float))[:, 0]
-        evidence = mix @ (squares * self._trust(units)[live]) + offsets
+        evidence = mix @ (squares * self._floors.trust(rows, units, moments)[live]) + offsets
         statistic, best = np.zeros(len(widths)), np.full(len(widths), -1)
         order = evidence.argsort(kind="stable")  # the last assignment to a test stands
         statistic[tests[order]], best[tests[order]] = evidence[order], places[order]
@@ -228,24 +220,6 @@ class _Scorer:
         columns = [matrix.astype(np.float32) for matrix in columns]
         looks = _Looks(columns, mix, offsets, first + tests, statistic[tests])
         return looks.select(np.isfinite(looks.observed)), statistic, best
-
-    def _trust(self, units: Matrix) -> Floats:
-        """Return the share of each feature's observed square that counts.
-
-        Sign flips take a sum's variance from the labels of the units that carry it. A rare
-        gene that by chance is seen only in the larger group meets only small residuals, all of
-        one sign, which flips would call a strong effect. So the variance is at least what the
-        labels have among all the units with such covariates.
-        """
-        if self._variances is None:
-            return np.ones(units.shape[1])
-        weights, mean = self._variances, units.mean(axis=0)
-        own, fitted = (
-            weights @ (units * units)
-            - 2 * mean * (weights @ units)
-            + mean**2 * weights.sum(axis=1, keepdims=True)
-        )
-        return np.divide(own, fitted, out=np.ones(len(own)), where=fitted > own.clip(0)).clip(0)
 
 
 def _make_looks(blocks: Blocks, live: Ints, dof: float) -> tuple[csr_array, Floats, Ints, Ints]:

@@ -57,6 +57,7 @@ class ColumnMoments:
     features: Features  #: the columns, with what no draw changes taken out where that is cheap
     mean_square: Floats  #: of the sums, added over the contrasts; 0 for a constant column
     kurtosis: Floats | None = None  #: their excess kurtosis, where it may be large
+    scales: Floats | None = None  #: (units, columns): what the values were multiplied by, if at all
 
 
 class Design(ABC):

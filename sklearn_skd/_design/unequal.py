@@ -71,7 +71,7 @@ class ScaledPermutations(Permutations):
         levels = self._precisions(columns**2)
         means = (average @ (columns * levels**2)) / (average @ levels**2)
         scaled = (columns - means[self.strata]) * levels * (plain.mean_square > 0)
-        return super().column_moments([scaled])
+        return replace(super().column_moments([scaled]), scales=levels)
 
     def _precisions(self, squares: Floats) -> Floats:
         """Return about 1 / deviation for each cluster and column, from its squared residuals."""
