@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -33,18 +31,18 @@ class TestResult:
     #: Each kernel's observed statistic. NaN for one that was not tried.
     kernel_statistics: Floats | None = None
     best_index: int = 0
-    #: Works out the distances and the witness, which a small test leaves until they are read.
-    measure: Callable[[], Effects] | None = None
+    #: The distances and the witness, which a small test leaves until they are read.
+    measured: Effects | None = None
 
-    @cached_property
+    @property
     def effects(self) -> Effects:
-        if self.measure is None:
+        if self.measured is None:
             raise ValueError("This test has no kernels, and so no distances.")
-        return self.measure()
+        return self.measured
 
     @property
     def distance(self) -> float:
-        return math.nan if self.measure is None else self.effects.distance
+        return math.nan if self.measured is None else self.effects.distance
 
     @property
     def best_kernel(self) -> Kernel | None:

@@ -40,6 +40,7 @@ class Embedding:
     bank: KernelBank
     matrices: Floats  #: of the full kernels: (kernels, units, units)
     column_sets: list[Features]  #: of the kernels of rank one
+    bins: Bins
     summarise: Callable[[], Summary]  #: returns what effect sizes need
     streamed: bool  #: whether that summary has been worked out already
 
@@ -55,8 +56,9 @@ def embed(X: Matrix, plan: Plan, design: Design, grids: Sequence[Grid]) -> Embed
     bank = KernelBank.fit(grids, pool, pairs, pool)
     cells = None if units.are_rows else units.unit_of_row
     matrices, columns = _at_once(bank, pairs, cells)
-    summarise = partial(_summarise_at_once, bank, make_bins(plan), cells)
-    return Embedding(bank, matrices, [[c] for c in columns], summarise, streamed=False)
+    bins = make_bins(plan)
+    summarise = partial(_summarise_at_once, bank, bins, cells)
+    return Embedding(bank, matrices, [[c] for c in columns], bins, summarise, streamed=False)
 
 
 def _at_once(bank: KernelBank, pairs: Pairs, cells: Ints | None) -> tuple[Floats, list[Matrix]]:
@@ -121,7 +123,7 @@ def _streamed(X: Matrix, plan: Plan, design: Design, grids: Sequence[Grid]) -> E
         [part[0] for part in p] for p in (sums[-1].columns, sums[-1].similarities)
     )
     summary = Summary(bank, bins, unbiased, columns, similarities)
-    return Embedding(bank, grams[0], sums[0].columns, lambda: summary, streamed=True)
+    return Embedding(bank, grams[0], sums[0].columns, bins, lambda: summary, streamed=True)
 
 
 def _fit_on_sample(

@@ -18,8 +18,8 @@ from sklearn_skd._core.routes import Embedding, embed
 from sklearn_skd._core.statistics import Calibrated, PlugIn
 from sklearn_skd._design.contrasts import pair_contrasts
 from sklearn_skd._design.plan import Plan
-from sklearn_skd._inference.effects import Effects, measure_effects, measuring_kernels
-from sklearn_skd._inference.summary import Summary
+from sklearn_skd._inference.effects import Effects, measuring_kernels
+from sklearn_skd._inference.size import default_size, has_default_scale
 from sklearn_skd._typing import Floats, Ints, Matrix
 from sklearn_skd.kernels._family import RANK_ONE, Grid
 from sklearn_skd.kernels._kernel import Kernel
@@ -90,9 +90,6 @@ def run_test(
 
     largest = np.nanmax(values)
     best = int(np.argmax(values >= largest - _EQUAL * abs(largest)))
-    measure: Callable[[], Effects] = partial(_measure, embedding.summarise, columns, best)
-    if embedding.streamed:  # the summary is large, and the effects are small
-        measure = partial(_known, measure())
     return TestResult(
         null,
         plan.comparison,
@@ -102,7 +99,7 @@ def run_test(
         _with_columns(embedding, columns, names),
         values,
         best,
-        measure,
+        _effects(X, plan, recipe, embedding, columns, best),
     )
 
 
@@ -110,11 +107,17 @@ def _root(squares: Floats) -> Floats:
     return np.sqrt(np.maximum(squares, 0))
 
 
-def _measure(summarise: Callable[[], Summary], columns: list[int], best: int) -> Effects:
-    return measure_effects(summarise(), columns, best)
-
-
-def _known(effects: Effects) -> Effects:
+def _effects(
+    X: Matrix, plan: Plan, recipe: Recipe, embedding: Embedding, columns: list[int], best: int
+) -> Effects:
+    rows, size = plan.units.rows, None
+    if has_default_scale(recipe.grids):
+        if not embedding.streamed:  # the anchors are a copy, which the caller cannot change
+            X, rows = embedding.bank.anchors.data, np.arange(len(rows))
+        size = partial(default_size, X, rows, plan.units, embedding.bins)
+    effects = Effects(embedding.summarise, size, columns, best)
+    if embedding.streamed:  # the summary is large, and the effects are small
+        effects.settle()
     return effects
 
 

@@ -156,7 +156,7 @@ class KernelTest(TwoSampleClassifier):
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
         """Return bounds for ``distance_``.
 
-        It covers two groups of independent rows or clusters, at least 4 in each.
+        It covers two groups under any design, with at least 4 rows, pairs or clusters in each.
 
         Parameters
         ----------
@@ -261,11 +261,10 @@ class KernelTest(TwoSampleClassifier):
         uncertainty = self.result_.effects.uncertainty
         if uncertainty is None:
             raise ValueError(
-                "Intervals and margin tests cover two groups, without strata or pairs, with at "
-                f"least {MIN_UNITS} rows or clusters in each, and a kernel that is not of rank "
-                f"one. This test has {len(self.classes_)} groups of {self.group_sizes_.tolist()} "
-                f"rows, and {self.result_.comparison.design}. "
-                "Fit two groups at a time, and each stratum apart."
+                f"Intervals and margin tests cover two groups, with at least {MIN_UNITS} rows, "
+                "pairs or clusters in each, and a kernel that is not of rank one. This test has "
+                f"{len(self.classes_)} groups of {self.group_sizes_.tolist()} rows, and "
+                f"{self.result_.comparison.design}. For each pair of groups, use compare_groups."
             )
         return uncertainty
 

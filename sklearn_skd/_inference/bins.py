@@ -11,12 +11,13 @@ import numpy as np
 
 from sklearn_skd._arrays import combine, first_places, rank_within, renumber
 from sklearn_skd._design.bundles import deal
+from sklearn_skd._design.centring import Projector
 from sklearn_skd._design.plan import Plan
 from sklearn_skd._seeds import BUNDLES, stream
 from sklearn_skd._typing import Floats, Ints
 
-# A study in bundles has about this many bins in all. Otherwise each unit is one.
-_N_BINS = 256
+#: A study in bundles has about this many bins in all. Otherwise each unit is one.
+N_BINS = 256
 # A fitted chance of being in a group is kept this far from 0.
 _MIN_CHANCE = 0.01
 
@@ -32,7 +33,11 @@ class Bins:
     masses: Floats  #: each bin's weight in its group
     classes: Ints  #: the study's code for each group
     n_classes: int
-    adjusted: bool  #: whether the masses balance covariates
+    n_units: Ints  #: in each group
+    #: Whether the units are single rows, with neither blocks nor covariates.
+    independent_rows: bool
+    #: Regresses out blocks and covariates, where the bins are units. Otherwise the masses do.
+    projector: Projector | None = None
 
 
 def make_bins(plan: Plan) -> Bins:
@@ -50,7 +55,7 @@ def make_bins(plan: Plan) -> Bins:
     replicates = blocks
     if plan.dealt and stratified:
         # A replicate holds whole pieces of strata, and has a bin for each group.
-        per_bundle = max(1, _N_BINS // (n_groups * (plan.dealt.bundles.max() + 1)))
+        per_bundle = max(1, N_BINS // (n_groups * (plan.dealt.bundles.max() + 1)))
         blocks, within = deal(plan.dealt.pieces, per_bundle, rng)
         replicates = plan.dealt.bundles * per_bundle + within
         bins = combine(replicates, labels)
@@ -59,15 +64,15 @@ def make_bins(plan: Plan) -> Bins:
         order = np.argsort(plan.dealt.bundles + rng.random(len(units)))
         ranks, sizes = np.empty(len(units), np.intp), np.bincount(labels)
         ranks[order] = rank_within(labels[order])
-        counts = np.minimum(sizes, max(2, _N_BINS // n_groups))
+        counts = np.minimum(sizes, max(2, N_BINS // n_groups))
         bins = combine(labels, ranks * counts[labels] // sizes[labels])
 
     weights: Floats = np.ones(len(units))
-    if adjusted and plan.projector is not None:
+    if plan.dealt and adjusted and plan.projector is not None:
         members = np.eye(n_groups)[labels]
         odds = 1 / np.maximum(members - plan.projector(members), _MIN_CHANCE)
         weights = odds[np.arange(len(units)), labels] / odds.sum(axis=1)
-    elif stratified:
+    elif plan.dealt and stratified:
         weights = _overlap_weights(labels, blocks)
     first = first_places(bins)
     return Bins(
@@ -78,7 +83,9 @@ def make_bins(plan: Plan) -> Bins:
         np.bincount(bins, weights).astype(float),
         classes,
         n_classes,
-        adjusted,
+        np.bincount(labels),
+        units.are_rows and not (stratified or adjusted),
+        plan.projector if adjusted and not plan.dealt else None,
     )
 
 

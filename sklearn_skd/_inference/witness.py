@@ -9,7 +9,6 @@ from scipy.sparse import issparse
 from sklearn import get_config
 
 from sklearn_skd._arrays import as_matrix, chunks, dense
-from sklearn_skd._inference.distance import block_means
 from sklearn_skd._inference.summary import Summary
 from sklearn_skd._typing import Floats, Matrix
 from sklearn_skd.kernels._kernel import Kernel
@@ -88,7 +87,7 @@ def _full(summary: Summary, index: int) -> tuple[Floats, Floats]:
     )
     if members is not None and not kernel.whiten:
         # A row's nearness to a group is its mean similarity, less half the group's own.
-        return members, -block_means(summary.matrices[index][None], weights)[0].diagonal() / 2
+        return members, -_within(summary.matrices[index], weights) / 2
     gram = bank.formulas[index](Pairs(bank.anchors, bank.anchors))
     if members is not None and kernel.whiten:
         means = members.T @ gram
@@ -101,3 +100,12 @@ def _full(summary: Summary, index: int) -> tuple[Floats, Floats]:
         coefficients = mapping @ ((means - means.mean(axis=0)) @ mapping).T
     # Here the features are known up to a constant, so 0 is put midway between the groups.
     return coefficients, -np.einsum("ga,ag->g", means + means.mean(axis=0), coefficients) / 2
+
+
+def _within(gram: Floats, weights: Floats) -> Floats:
+    """Return each group's mean kernel value between distinct bins, or that of its only bin."""
+    squares = weights**2
+    own = squares.sum(axis=0)
+    several = own < 1 - 1e-9
+    total = (weights * (gram @ weights)).sum(axis=0) - gram.diagonal() @ squares * several
+    return total / np.where(several, 1 - own, 1)

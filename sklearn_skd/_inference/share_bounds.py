@@ -1,0 +1,85 @@
+"""Confidence bounds for the largest difference between two groups' shares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from sklearn_skd._inference.columns import Shares
+from sklearn_skd._inference.selection import count_rivals
+from sklearn_skd._typing import Floats
+
+# Of each batch of columns, this many ranges are kept for each bound. The rest cannot set it.
+_SHORTLIST = 64
+# They are chosen by their bounds at about the usual level, in standard errors.
+_USUAL = 3.0
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class ShareBounds:
+    """The ranges that may set a bound, each with the group of the higher share first."""
+
+    shares: Floats  #: (2, ranges)
+    sizes: Floats  #: (2, ranges)
+    evidence: Floats  #: each range's G statistic
+    dof: float
+    #: For every column, its largest difference, that one's standard error, and its looks.
+    leaders: Floats
+
+    @classmethod
+    def of(cls, batch: Shares) -> ShareBounds:
+        swap = batch.values[0] < batch.values[1]
+        sizes = np.broadcast_to(batch.sizes, batch.values.shape)
+        shares, sizes = (np.where(swap, pair[::-1], pair) for pair in (batch.values, sizes))
+        gaps = shares[0] - shares[1]
+        # Agresti and Caffo's standard error, which stays honest where a share is 0.
+        padded = (shares * sizes + 1) / (sizes + 2)
+        errors = np.sqrt((padded * (1 - padded) / (sizes + 2)).sum(axis=0))
+        best = np.arange(len(gaps)), gaps.argmax(axis=1)
+        leaders = np.array([gaps[best], errors[best], batch.n_looks])
+        kept = np.concatenate(
+            [np.argsort(side * errors - gaps, axis=None)[:_SHORTLIST] for side in (-_USUAL, _USUAL)]
+        )
+        shares, sizes = (pair.reshape(2, -1)[:, kept] for pair in (shares, sizes))
+        return cls(shares, sizes, batch.likelihood_ratio.ravel()[kept], batch.dof[0], leaders)
+
+    @classmethod
+    def join(cls, parts: Sequence[ShareBounds]) -> ShareBounds:
+        def joined(name: str) -> Floats:
+            return np.concatenate([getattr(part, name) for part in parts], axis=-1)
+
+        arrays = map(joined, ("shares", "sizes", "evidence"))
+        return cls(*arrays, parts[0].dof, joined("leaders"))  # type: ignore[call-arg]
+
+    def lower(self, alpha: float) -> float:
+        """Invert the score test: move both shares towards the pooled one, as far as it allows."""
+        largest, errors, looks = self.leaders
+        rivals = count_rivals((largest.max() - largest) / errors, looks)
+        squared = self._quantile(alpha / max(2 * rivals, 1)) ** 2  # either sign may be largest
+        (high, low), (n, m) = self.shares, self.sizes
+        gap, pooled = high - low, (n * high + m * low) / (n + m)
+        # Where rare events make Pearson's statistic exceed the G statistic, trust the latter.
+        pearson = gap**2 / (pooled * (1 - pooled) * (1 / n + 1 / m) + _TINY)
+        squared = squared * np.clip(pearson / np.maximum(self.evidence, 1e-9), 1, None)
+        # After a move of x in all, the variance is constant + slope x - bend x².
+        down, up = m / (n + m), n / (n + m)
+        constant = high * (1 - high) / n + low * (1 - low) / m
+        slope = down * (2 * high - 1) / n + up * (1 - 2 * low) / m
+        leading = 1 + squared * (down**2 / n + up**2 / m)
+        half = squared * slope / 2
+        move = (half + np.sqrt(half**2 + leading * squared * constant)) / leading
+        return float(np.max(gap - move))
+
+    def upper(self, alpha: float) -> float:
+        """Join each share's Wilson bound, as Newcombe does."""
+        shares, ratio = self.shares, self._quantile(alpha) ** 2 / self.sizes
+        outward = np.array([[1], [-1]]) * ratio * (0.5 - shares)
+        reach = (outward + np.sqrt(ratio * shares * (1 - shares) + ratio**2 / 4)) / (1 + ratio)
+        return float(np.max(shares[0] - shares[1] + np.hypot(*reach)))
+
+    def _quantile(self, alpha: float) -> float:
+        return -float(ndtri(alpha) if np.isinf(self.dof) else stdtrit(self.dof, alpha))
