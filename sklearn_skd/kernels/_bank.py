@@ -31,7 +31,10 @@ class KernelBank:
     @classmethod
     def fit(cls, grids: Sequence[Grid], pool: Pool, probe: Pairs, anchors: Rows) -> KernelBank:
         """Fit the views to the pool, and the bandwidths to the probe's pairs of its rows."""
-        kernels = [kernel for grid in grids for kernel in grid.build(pool, probe)]
+        usable = [grid for grid in grids if not pool.fit(grid.view).unfit]
+        if not usable:
+            raise ValueError(pool.fit(grids[0].view).unfit)
+        kernels = [kernel for grid in usable for kernel in grid.build(pool, probe)]
         full = tuple(kernel for kernel in kernels if not kernel.rank_one)
         return cls(full, tuple(kernel for kernel in kernels if kernel.rank_one), anchors)
 

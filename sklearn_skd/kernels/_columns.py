@@ -28,7 +28,7 @@ class Residuals(View):
 
     These are the residuals of a slight ridge regression on all the other columns, at unit
     variance. They grow where a row breaks a relation between columns, even if each value is
-    ordinary. Constant columns are left out. With over 256 others, the view is one column of zeros.
+    ordinary. Constant columns are left out. With over 256 others, a test leaves this view out.
 
     Examples
     --------
@@ -44,8 +44,12 @@ class Residuals(View):
     def learn(self, pool: Pool) -> None:
         self._scores = pool.fit(BlendedScores())
         self._columns = np.flatnonzero(self._scores.varying)
-        if not 0 < len(self._columns) <= MAX_RESIDUAL_COLUMNS:
-            self._columns = self._columns[:0]
+        if len(self._columns) > MAX_RESIDUAL_COLUMNS:
+            self.unfit = (
+                f"Residuals take at most {MAX_RESIDUAL_COLUMNS} varying columns; got "
+                f"{len(self._columns)}. Select some columns, or choose another view."
+            )
+        if self.unfit or not len(self._columns):
             return
         scores = dense(pool.view(self._scores)[:, self._columns])
         self._means = scores.mean(axis=0)
@@ -75,7 +79,7 @@ class WithSquares(View):
         self.parent = parent
 
     def key(self) -> Hashable:
-        return type(self), id(self.parent)
+        return WithSquares.__name__, id(self.parent)
 
     def learn(self, pool: Pool) -> None:
         parent, values = self.parent, pool.view(self.parent)

@@ -33,6 +33,9 @@ class View(TransformerMixin, BaseEstimator):
         How a kernel's name refers to the view.
     qualifier : str
         What follows the description of a test of its columns, as in "location of column 3".
+    unfit : str
+        If ``learn`` sets this, it says why the view is not defined on these rows. A test then
+        leaves out the view's kernels.
     keeps_columns : bool
         Whether the output's columns are the input's.
     one_to_one : bool or None
@@ -55,6 +58,7 @@ class View(TransformerMixin, BaseEstimator):
 
     title = ""
     qualifier = ""
+    unfit = ""
     keeps_columns = True
     one_to_one: bool | None = None
     measures_distance = False
@@ -63,7 +67,10 @@ class View(TransformerMixin, BaseEstimator):
         """Learn the view from the pooled rows. ``y`` is ignored."""
         X = as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float64, copy=True))
         self._sparse = issparse(X)
+        vars(self).pop("unfit", None)
         self.learn(Pool(X))
+        if self.unfit:
+            raise ValueError(self.unfit)
         return self
 
     def transform(self, X: ArrayLike) -> Matrix:

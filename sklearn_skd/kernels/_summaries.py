@@ -61,6 +61,7 @@ class RowMisfit(_Summary):
 
     def learn(self, pool: Pool) -> None:
         self._residuals = pool.fit(Residuals())
+        self.unfit = self._residuals.unfit
 
     def _summarise(self, rows: Rows) -> Floats:
         residuals = rows.view(self._residuals)
