@@ -1,4 +1,4 @@
-"""Floors under the variance of a feature's sum, which keep rare events from false discovery.
+"""Floors under a feature's variance and p-value, which keep rare events from false discovery.
 
 Draws learn a sum's variance from the events that were seen. Where a rare gene happens not to be
 seen, the units all agree with each other, and the draws would call that a strong effect. A single
@@ -10,22 +10,30 @@ permutations of rows, or of clusters of one size, need none of it.
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import betaincc
 
 from sklearn_skd._design.base import ColumnMoments
 from sklearn_skd._design.flips import Flips
 from sklearn_skd._design.plan import Plan
+from sklearn_skd._design.unequal import ScaledPermutations
 from sklearn_skd._typing import Floats, Matrix
 
 # A fitted variance is noisy where it is small, so it is kept above this share of the mean.
 _LEAST_VARIANCE = 0.25
 
 
-class VarianceFloors:
-    """What a plan knows of the variance of any feature's weighted sum."""
+class Floors:
+    """What a plan knows of any feature's weighted sum, whatever its draws say."""
 
     def __init__(self, plan: Plan) -> None:
         self._sizes = plan.units.sizes
         self._label_variances = self._noise_weights = None
+        #: The residual degrees of freedom, where the design is approximate. Otherwise 0.
+        self._free = 0.0
+        if plan.projector is not None:
+            self._free = plan.projector.diagonal.sum()
+        elif plan.kind is ScaledPermutations:
+            self._free = len(plan.units) - (plan.units.blocks.max() + 1)
         if plan.projector is None and not np.ptp(self._sizes):
             return
         design = plan.unit_design(plan.contrasts())
@@ -61,6 +69,18 @@ class VarianceFloors:
             reach = weights.sum() if moments.scales is None else weights @ moments.scales**2
             trust = np.minimum(trust, _capped_ratio(moments.mean_square, within * reach))
         return trust
+
+    def least_pvalues(self, squares: Floats, dof: float) -> Floats:
+        """Return the lowest p-value that each observed squared z-score may have.
+
+        Scaling or adjusting a gene with a single count leaves a faint trace of the clusters'
+        sizes, or of the covariates, in all its zeros. The labels follow that trace better than
+        any draw does, however small the z-score. So an approximate p-value is no lower than the
+        classical F test's.
+        """
+        if self._free <= dof:
+            return np.zeros(len(squares))
+        return betaincc(dof / 2, (self._free - dof) / 2, np.minimum(squares / self._free, 1))
 
 
 def _capped_ratio(seen: Floats, least: Floats) -> Floats:

@@ -21,16 +21,16 @@ from tqdm import tqdm
 
 from sklearn_skd._arrays import dense, scale_columns, summer
 from sklearn_skd._core.blocks import RANK_KINDS, Blocks, rank_blocks, rank_features
-from sklearn_skd._core.floors import VarianceFloors
+from sklearn_skd._core.floors import Floors
 from sklearn_skd._core.grams import chi_square_factors, squared_sums
 from sklearn_skd._core.pvalues import DEFAULT_CAP, EXCEEDANCES, Budget
-from sklearn_skd._design.base import Draws
+from sklearn_skd._design.base import Design, Draws
 from sklearn_skd._design.bundles import Bundles
 from sklearn_skd._design.plan import Plan
 from sklearn_skd._design.summation import Means
 from sklearn_skd._memory import check_memory
 from sklearn_skd._seeds import RELABELLINGS, stream
-from sklearn_skd._typing import Flags, Floats, Ints, Matrix
+from sklearn_skd._typing import Flags, Floats, Ints
 
 __all__ = ["RANK_KINDS", "Blocks", "Screened", "rank_blocks", "rank_features", "screen"]
 
@@ -51,6 +51,9 @@ _PIECE_CELLS, _WAITING_CELLS = 2**22, 2**25
 _LISTED_BYTES = 2**28
 # With ``fdr``, the cap is lowered once more tests than this are clearly significant.
 _MANY_FOUND = 10
+
+#: Each test's statistic, its best look, and the lowest p-value that it may have.
+_Scores = tuple[Floats, Ints, Floats]
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def screen(
     Parameters
     ----------
     plan : Plan
-        Any design. The p-values are as exact as it is.
+        Any design. The p-values are as exact as it is. See ``Floors`` for those that are not.
     budget : Budget
         If sequential, each test stops at its 100th draw that is as extreme as the data.
         ``cap_for`` gives a cap at which one test among many can be significant.
@@ -106,23 +109,19 @@ def screen(
     0.001 spread
     """
     scorer = _Scorer(plan)
-    sampler = _Sampler(scorer, plan.seed, budget, fdr, verbose)
-    statistics: list[Floats] = [np.empty(0)]
-    best: list[Ints] = [np.empty(0, np.intp)]
+    sampler = _Sampler(scorer.design, plan.seed, budget, fdr, verbose)
+    scores: list[_Scores] = [(np.empty(0), np.empty(0, np.intp), np.empty(0))]
     for chunk in blocks:
         for piece in _pieces(chunk, scorer.cells_per_column):
-            looks, own, own_best = scorer.score(piece, first=len(sampler.n_draws))
-            statistics.append(own)
-            best.append(own_best)
-            sampler.open(looks, len(own))
+            looks, own = scorer.score(piece, first=len(sampler.n_draws))
+            scores.append(own)
+            sampler.open(looks, len(piece.widths))
     sampler.finish()
-    statistic, strongest = np.concatenate(statistics), np.concatenate(best)
-    pvalues = sampler.pvalues(), None if budget.sequential else sampler.max_t(statistic)
-    for values in pvalues:
-        if values is not None:
-            values[strongest < 0] = 1
-            values[np.isnan(statistic) | (budget.cap == 0)] = np.nan
-    return Screened(statistic, pvalues[0], sampler.n_draws, strongest, pvalues[1])
+    statistic, best, least = map(np.concatenate, zip(*scores, strict=True))
+    least[best < 0] = 1
+    least[np.isnan(statistic) | (budget.cap == 0)] = np.nan
+    max_t = None if budget.sequential else np.maximum(sampler.max_t(statistic), least)
+    return Screened(statistic, np.maximum(sampler.pvalues(), least), sampler.n_draws, best, max_t)
 
 
 def _pieces(blocks: Blocks, cells_per_column: int) -> Iterator[Blocks]:
@@ -187,10 +186,10 @@ class _Scorer:
         matrices = self.design.n_contrasts if plan.dealt else 1
         # The sums under a batch of draws take room too, however few the units are.
         self.cells_per_column = max(self.design.n_units * matrices, 4 * _BATCH_SIZES[0])
-        self._floors = VarianceFloors(plan)
+        self._floors = Floors(plan)
 
-    def score(self, blocks: Blocks, first: int) -> tuple[_Looks, Floats, Ints]:
-        """Return the looks, and each test's statistic and best look. Tests count from ``first``."""
+    def score(self, blocks: Blocks, first: int) -> tuple[_Looks, _Scores]:
+        """Return the looks and the scores of some tests, whose numbers start at ``first``."""
         design, widths = self.design, np.asarray(blocks.widths)
         request = f"A test of {widths.max()} features or levels"
         check_memory(32.0 * widths.sum() * self.cells_per_column, request, "Merge its rare levels")
@@ -212,14 +211,19 @@ class _Scorer:
         mix, offsets, tests, places = _make_looks(blocks, live, design.dof)
 
         squares = squared_sums(columns, design.observed.weights(float))[:, 0]
-        evidence = mix @ (squares * self._floors.trust(rows, units, moments)[live]) + offsets
+        squares *= self._floors.trust(rows, units, moments)[live]
+        evidence = mix @ squares + offsets
         statistic, best = np.zeros(len(widths)), np.full(len(widths), -1)
         order = evidence.argsort(kind="stable")  # the last assignment to a test stands
         statistic[tests[order]], best[tests[order]] = evidence[order], places[order]
         statistic[failed] = np.nan
+        largest = np.zeros(len(widths))
+        np.maximum.at(largest, owners[live], squares)
+        # A joint look has its evidence from many features, and no one of them bounds it.
+        least = self._floors.least_pvalues(largest, design.dof) * (best < widths)
         columns = [matrix.astype(np.float32) for matrix in columns]
         looks = _Looks(columns, mix, offsets, first + tests, statistic[tests])
-        return looks.select(np.isfinite(looks.observed)), statistic, best
+        return looks.select(np.isfinite(looks.observed)), (statistic, best, least)
 
 
 def _make_looks(blocks: Blocks, live: Ints, dof: float) -> tuple[csr_array, Floats, Ints, Ints]:
@@ -249,8 +253,8 @@ def _make_looks(blocks: Blocks, live: Ints, dof: float) -> tuple[csr_array, Floa
 class _Sampler:
     """Counts, for each test, the draws that are at least as extreme as the data."""
 
-    def __init__(self, scorer: _Scorer, seed: int, budget: Budget, fdr: bool, verbose: int) -> None:
-        self._design = design = scorer.design
+    def __init__(self, design: Design, seed: int, budget: Budget, fdr: bool, verbose: int) -> None:
+        self._design = design
         self._seed, self._verbose, self._cap = seed, verbose, budget.cap
         self._sequential, self._listed = budget.sequential, None
         self._weights_per_draw = design.n_units * design.n_contrasts
