@@ -3,11 +3,14 @@
 from sklearn_skd import datasets, exceptions, kernels
 from sklearn_skd._data.encoder import TableEncoder
 from sklearn_skd._estimators.energy import EnergyTwoSampleTest
+from sklearn_skd._estimators.independence import SupKernelIndependenceTest
 from sklearn_skd._estimators.median import MedianKernelTwoSampleTest
 from sklearn_skd._estimators.monitor import DriftMonitor
 from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
 from sklearn_skd._inference.intervals import ConfidenceInterval, MarginTestResult
 from sklearn_skd._monitor.check import DriftCheck
+from sklearn_skd._report.explain import explain_difference
+from sklearn_skd._report.report import DifferenceReport
 from sklearn_skd._steps import FittedElsewhere
 from sklearn_skd._version import __version__
 from sklearn_skd._workflows.batch import batch_test
@@ -23,6 +26,7 @@ from sklearn_skd.preprocessing import FunctionalEmbedding
 
 __all__ = [
     "ConfidenceInterval",
+    "DifferenceReport",
     "DriftCheck",
     "DriftMonitor",
     "EnergyTwoSampleTest",
@@ -33,6 +37,7 @@ __all__ = [
     "KernelFamily",
     "MarginTestResult",
     "MedianKernelTwoSampleTest",
+    "SupKernelIndependenceTest",
     "SupKernelTwoSampleTest",
     "TableEncoder",
     "TwoSampleResult",
@@ -44,6 +49,7 @@ __all__ = [
     "default_families",
     "estimate_power",
     "exceptions",
+    "explain_difference",
     "kernels",
     "two_sample_test",
 ]

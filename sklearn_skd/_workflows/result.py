@@ -18,10 +18,11 @@ from sklearn_skd._version import __version__
 from sklearn_skd._workflows.pipelines import final_step
 from sklearn_skd._workflows.steps import steps_of
 
-#: Columns are named as differing only if the p-value is at most this.
+#: The printed verdict's level. Columns are named as differing only below it.
 _ALPHA = 0.05
 #: A printed list names this many.
 _N_NAMED = 5
+_BLIND_SPOT = "this test looks for some kinds of change only: it cannot see the others"
 
 
 @dataclass(frozen=True, repr=False)
@@ -166,41 +167,54 @@ class TwoSampleResult:
         }
 
     def __repr__(self) -> str:
-        facts = self.to_dict()
-        sizes = " vs ".join(f"{size:,}" for size in facts["sizes"]) + " rows"
-        if self.names:
-            sizes = f"{' vs '.join(self.names)}: {sizes}"
-        if facts["n_samples_used"] < sum(facts["sizes"]):
-            sizes += f" ({facts['n_samples_used']:,} compared)"
-        draws = "relabellings" if facts["method"] == "permutation" else "draws of the limit law"
-        basis = f"{facts['n_permutations']:,} {draws}"
-        if final_step(self.estimator).result_.null.exhaustive:
-            basis = f"all {facts['n_permutations']:,} relabellings"
-        basis = f"{'approximate' if facts['approximate'] else 'exact'}, from {basis}"
-        if facts["approximation"]:
-            basis += f", by {facts['approximation']}"
-        if facts["pvalue_at_floor"] and self.pvalue < 1:
-            basis += "; at its floor: it cannot be lower"
-        lines = {
-            "samples": sizes,
-            "design": facts["design"],
-            "p-value": f"{self.pvalue:.3g} ({basis})",
-        }
-        if facts["distance"] is not None:
-            lines["distance"] = f"{self.distance:.3g}"
-        if facts["best_kernel"]:
-            lines["best kernel"] = f"{facts['looks_at']} [{facts['best_kernel']}]"
-        if facts["n_samples_used"] < sum(facts["sizes"]):
-            lines["not compared"] = _not_compared(facts)
-        if self.columns:
-            lines["differ most"] = ", ".join(facts["columns"])
-        if self.skipped:
-            lines["left out"] = describe_skipped(self.skipped)
-        if self.notes:
-            lines["converted"] = describe_skipped(self.notes)
-        if facts["is_characteristic"] is False:
-            lines["caution"] = "no kernel is characteristic: it cannot see other kinds of change"
-        return "\n".join([facts["test"], *(f"  {k:<12} {v}" for k, v in lines.items())])
+        lines = describe(self)
+        if not math.isnan(self.pvalue):
+            answer = "a difference was" if self.pvalue <= _ALPHA else "no difference was"
+            lines = {"verdict": f"{answer} found, at the {_ALPHA:.0%} level"} | lines
+        title = type(final_step(self.estimator)).__name__
+        return "\n".join([title, *(f"  {name:<12} {fact}" for name, fact in lines.items())])
+
+
+def describe(result: TwoSampleResult) -> dict[str, str]:
+    """Return the lines of a result's summary, by their headings."""
+    facts, test = result.to_dict(), final_step(result.estimator)
+    sizes = " vs ".join(f"{size:,}" for size in facts["sizes"]) + " rows"
+    if result.names:
+        sizes = f"{' vs '.join(result.names)}: {sizes}"
+    if some_left_out := facts["n_samples_used"] < sum(facts["sizes"]):
+        sizes += f" ({facts['n_samples_used']:,} compared)"
+    draws = "relabellings" if facts["method"] == "permutation" else "draws of the limit law"
+    basis = f"{facts['n_permutations']:,} {draws}"
+    if test.result_.null.exhaustive:
+        basis = f"all {facts['n_permutations']:,} relabellings"
+    basis = f"{'approximate' if facts['approximate'] else 'exact'}, from {basis}"
+    if facts["pvalue_at_floor"] and result.pvalue < 1:
+        basis += "; at its floor: it cannot be lower"
+    lines = {
+        "samples": sizes,
+        "design": facts["design"],
+        "p-value": f"{result.pvalue:.3g} ({basis})",
+        "note": facts["pvalue_note"],
+        "distance": facts["distance"] is not None and f"{result.distance:.3g}",
+        "evidence": result.pvalue <= _ALPHA and _where_the_evidence_is(test),
+        "not compared": some_left_out and _not_compared(facts),
+        "differ most": ", ".join(facts["columns"]),
+        "left out": describe_skipped(result.skipped),
+        "converted": describe_skipped(result.notes),
+        "caution": facts["is_characteristic"] is False and _BLIND_SPOT,
+    }
+    return {name: fact for name, fact in lines.items() if fact}
+
+
+def _where_the_evidence_is(test: Any) -> str | None:
+    """Say where the best kernel looked, but not what changed: it reacts to other changes too."""
+    chosen = final_step(getattr(test, "best_estimator_", test))
+    kernel = getattr(chosen, "best_kernel_", None)
+    if kernel is None or len(chosen.result_.kernels) < 2 or chosen.n_features_in_ < 2:
+        return None
+    if "column" in kernel.params and kernel.view.keeps_columns:
+        return f"strongest in column {kernel.params['column']!r}{kernel.view.qualifier}"
+    return "strongest in the columns taken together"
 
 
 def _not_compared(facts: dict[str, Any]) -> str:

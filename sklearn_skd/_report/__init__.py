@@ -1,0 +1,1 @@
+"""The report: what differs between the samples, in the data's own words."""
