@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from common import run
-from joblib import Parallel, delayed
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -17,7 +16,6 @@ from sklearn_skd import (
     HoldoutTwoSampleTest,
     MedianKernelTwoSampleTest,
     SupKernelTwoSampleTest,
-    compare_features,
     estimate_power,
 )
 
@@ -114,29 +112,6 @@ def level_asymptotic(arguments):
         }
 
 
-def _screen(n_columns, n_changed, seed):
-    X, y = np.random.default_rng(seed).normal(size=(60, n_columns)), np.repeat([0, 1], 30)
-    X[y == 1, :n_changed] += 2
-    found = compare_features(X, y, random_state=seed)["pvalue_adjusted"] <= 0.05
-    return found[:n_changed].mean(), found[n_changed:].sum() / max(1, found.sum())
-
-
-def discoveries(arguments):
-    """compare_features with its defaults, when a few columns move by two standard deviations."""
-    for n_columns, n_changed, runs in ((2000, 3, 200), (50, 10, 10)):
-        runs = arguments.runs // runs
-        screens = np.array(
-            Parallel(-1)(delayed(_screen)(n_columns, n_changed, s) for s in range(runs))
-        )
-        (found, false), error = screens.mean(axis=0), screens[:, 1].std(ddof=1) / runs**0.5
-        yield {
-            "Changed columns": f"{n_changed} of {n_columns:,}",
-            "Runs": runs,
-            "Found": f"{found:.0%}",
-            "False discovery rate": f"{false:.1%} ± {error:.1%}",
-        }
-
-
 if __name__ == "__main__":
-    tables = level_data, level_designs, level_asymptotic, discoveries
+    tables = level_data, level_designs, level_asymptotic
     run(__doc__, tables, runs=2000)

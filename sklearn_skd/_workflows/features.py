@@ -2,51 +2,26 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
-from scipy.sparse import issparse
-from sklearn.utils import check_array
-from tqdm import tqdm
 
-from sklearn_skd._arrays import as_matrix
-from sklearn_skd._core.pvalues import Budget, Null, best_standing, cap_for
-from sklearn_skd._data.design import DesignKeywords, split_design
-from sklearn_skd._data.encoder import TableEncoder, fit_quietly, warn_of_skipped
-from sklearn_skd._data.frames import as_frame, as_named_matrix, count_rows, holds_text, select
+from sklearn_skd._core.pvalues import Budget, cap_for
+from sklearn_skd._data.design import split_design
+from sklearn_skd._data.encoder import warn_of_skipped
+from sklearn_skd._data.frames import count_rows
 from sklearn_skd._data.labels import read_groups, read_study
 from sklearn_skd._data.pooling import pool
-from sklearn_skd._data.rows import MAGNITUDE_LIMIT, complete_rows
-from sklearn_skd._data.study import Study
-from sklearn_skd._design.plan import Plan, make_plan
 from sklearn_skd._estimators.base import KernelTest
 from sklearn_skd._estimators.docstrings import fill
-from sklearn_skd._typing import Floats, Ints, Matrix, Seed
+from sklearn_skd._typing import Ints, Seed
 from sklearn_skd._workflows import outcomes
-from sklearn_skd._workflows.pipelines import final_step, fit_test, fit_transformers, seeded_clone
-from sklearn_skd._workflows.steps import rows_for, wants_raw
-from sklearn_skd._workflows.tasks import run_tasks
-
-_MAX_CHUNK = 25
-
-#: One test's columns and their names, or else the reason why it has none.
-Block = tuple[Any, list[Hashable]] | str
-
-
-@dataclass(frozen=True)
-class Table:
-    """All the columns as numbers."""
-
-    values: Matrix
-    names: list[Any]
-    #: Where each column of X went. One that was left out has no place.
-    spans: dict[Hashable, Sequence[int]]
-    encoder: TableEncoder | None = None
+from sklearn_skd._workflows.feature_fits import fit_each
+from sklearn_skd._workflows.feature_screen import can_screen, plan_screen, screen_columns
+from sklearn_skd._workflows.feature_table import Table
+from sklearn_skd._workflows.pipelines import final_step, seeded_clone
+from sklearn_skd._workflows.steps import wants_raw
 
 
 @fill(parameters=outcomes.BATCH_PARAMETERS, table=outcomes.TABLE)
@@ -69,7 +44,11 @@ def compare_features(
 ) -> dict[str, Any]:
     """Find the columns whose distribution differs between the groups.
 
-    All the tests see one set of permutations.
+    All the tests see one set of permutations. With the default kernels, single columns are
+    screened together, at the cost of a few matrix products, and ``n_jobs`` is not used. A number
+    is then compared by its ranks, for a change of "location", "spread", "shape", "zeros", "mean"
+    or "gaps", and a category by the shares of its levels. "looks_at" names the one with the most
+    evidence. Sets of columns, other estimators and pipelines get one fit for each test.
 
     Parameters
     ----------
@@ -114,166 +93,65 @@ def compare_features(
     )
     groups, labels = read_groups(y, count_rows(X), reference)
     study = read_study(labels, labels, few_rows=True, **design)
-    X, raw = pool([X]), wants_raw(estimator)
-    table = _read(X)
-    sets = _resolve(feature_sets, table)
-    skipped = table.encoder.skipped_ if table.encoder and not raw else {}
+    X = pool([X])
+    table = Table.of(X)
+    sets = table.resolve(feature_sets)
+    skipped = table.encoder.skipped_ if table.encoder and not wants_raw(estimator) else {}
     # A set goes on without such a column, so the table cannot show that it was left out.
-    if within := {
-        c: skipped[c] for cs in sets.values() for c in cs if len(cs) > 1 and c in skipped
-    }:
+    in_sets = [column for columns in sets.values() if len(columns) > 1 for column in columns]
+    if within := {column: skipped[column] for column in in_sets if column in skipped}:
         warn_of_skipped(within)
     estimator = seeded_clone(estimator, seed, cap_for(len(sets), correction))
-    test = final_step(estimator)
-    plan = _plan(table, study, test, seed) if isinstance(test, KernelTest) else None
-    if correction == "max_t":
-        if plan is None:
+    test, max_t = final_step(estimator), correction == "max_t"
+    if max_t:
+        if not isinstance(test, KernelTest):
             raise ValueError("correction='max_t' needs the supremum, median or energy test.")
         test.n_permutations = Budget.of(test.n_permutations).cap
 
-    values = table.values.tocsc() if issparse(table.values) else table.values
-    names, frame = list(sets), as_frame(X)
-
-    def block(columns: list[Hashable]) -> Block:
-        if raw and table.encoder:
-            return X[:, columns] if frame is None else select(frame, columns).to_native(), columns
-        places = [place for column in columns for place in table.spans[column]]
-        if columns and not places:
-            return f"Left out: {', '.join(skipped[column] for column in columns)}"
-        return values[:, places], [table.names[place] for place in places]
-
-    size = min(_MAX_CHUNK, math.ceil(len(names) / (8 * effective_n_jobs(n_jobs))))
-    tasks = (
-        (
-            {name: block(sets[name]) for name in names[start : start + size]},
+    if can_screen(estimator, sets):
+        results, adjusted = screen_columns(
+            table,
+            sets,
+            plan_screen(table, study, test, seed),
+            Budget.of(test.n_permutations),
+            fdr=correction in ("fdr_bh", "fdr_by"),
+            verbose=verbose,
+        )
+    else:
+        plan = None
+        if isinstance(test, KernelTest):
+            plan = table.plan(study, seed, test.approximation, test.method, cautions=True)
+        results, adjusted = fit_each(
+            X,
+            table,
+            sets,
             estimator,
             labels,
             design,
             plan,
-            correction == "max_t",
+            max_t=max_t,
+            n_jobs=n_jobs,
+            verbose=verbose,
         )
-        for start in range(0, len(names), size)
-    )
-    results: list[outcomes.Outcome] = []
+    result = outcomes.tabulate(results, None if max_t else correction)
+    if max_t:
+        result["pvalue_adjusted"][[error is None for error in result["error"]]] = adjusted
+    return result | _describe(table, sets, groups, labels)
 
-    def nulls() -> Iterator[Null]:
-        with tqdm(total=len(names), desc="Features", disable=not verbose) as bar:
-            for chunk in run_tasks(_solve, tasks, math.ceil(len(names) / size), n_jobs, 0, ""):
-                bar.update(len(chunk))
-                results.extend(outcome for outcome, _ in chunk)
-                yield from (null for _, null in chunk if null is not None)
 
-    combined, standings = best_standing(nulls())
-    result = outcomes.tabulate(results, None if correction == "max_t" else correction)
-    if len(standings):
-        ran = [error is None for error in result["error"]]
-        result["pvalue_adjusted"][ran] = combined.tail(standings)
-    differences = _mean_differences(table, labels)
-    single = [columns[0] if len(columns) == 1 else None for columns in sets.values()]
-    result["mean_difference"] = np.array([differences.get(name, np.nan) for name in single])
+def _describe(
+    table: Table, sets: dict[Hashable, list[Hashable]], groups: Sequence[Any], labels: Ints
+) -> dict[str, Any]:
+    """Return the columns of the result that need no test."""
+    single = {name: columns[0] for name, columns in sets.items() if len(columns) == 1}
+    known = table.mean_differences(list(single.values()), labels)
+    differences = [known.get(single[name], np.nan) if name in single else np.nan for name in sets]
     first, second = groups[0], groups[1] if len(groups) == 2 else None
     notes = table.encoder.notes_ if table.encoder else {}
-    return result | {
+    return {
+        "mean_difference": np.array(differences),
         "group_a": [first] * len(sets),
         "group_b": [second] * len(sets),
-        "higher_in": [
-            second if d > 0 else first if d < 0 else None for d in result["mean_difference"]
-        ],
-        "note": [notes.get(name) for name in single],
+        "higher_in": [second if d > 0 else first if d < 0 else None for d in differences],
+        "note": [notes.get(single.get(name)) for name in sets],
     }
-
-
-def _read(X: Any) -> Table:
-    frame, named = as_frame(X), as_named_matrix(X)
-    if frame is None and not holds_text(X):
-        values = named.X if named else X
-        values = check_array(values, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
-        columns = named.var_names if named else list(range(values.shape[1]))
-        return Table(as_matrix(values), columns, {c: [j] for j, c in enumerate(columns)})
-    encoder = TableEncoder()
-    values = fit_quietly(encoder, X)
-    spans: dict[Hashable, Sequence[int]] = dict.fromkeys(
-        range(X.shape[1]) if frame is None else frame.columns, ()
-    )
-    spans.update({name: column.outputs for name, column in encoder.columns_.items()})
-    return Table(values, encoder.get_feature_names_out().tolist(), spans, encoder)
-
-
-def _resolve(feature_sets: Any, table: Table) -> dict[Hashable, list[Hashable]]:
-    """Return each test's columns, by the names that the table knows."""
-    columns = list(table.spans)
-    if feature_sets is None:
-        return {name: [name] for name in columns}
-    if not isinstance(feature_sets, Mapping) or not feature_sets:
-        raise ValueError("feature_sets must be a dict from names to lists of columns, or None.")
-
-    def find(name: Hashable, column: Any) -> Hashable:
-        if not isinstance(column, bool | np.bool_):
-            if column in table.spans:
-                return column
-            if isinstance(column, int | np.integer) and -len(columns) <= column < len(columns):
-                return columns[column]
-        raise ValueError(f"The set {name!r} lists the column {column!r}, which X does not have.")
-
-    return {
-        name: [find(name, c) for c in ([members] if np.isscalar(members) else members)]
-        for name, members in feature_sets.items()
-    }
-
-
-def _plan(table: Table, study: Study, test: KernelTest, seed: int) -> Plan:
-    values, complete = table.values, complete_rows(table.encoder, table.values)
-    # A column with values that no test accepts must fail alone.
-    usable = abs(values).sum(axis=0) <= MAGNITUDE_LIMIT
-    if not (usable.size and usable.all()):
-        values = values[:, usable] if usable.any() else np.zeros((values.shape[0], 1))
-    return make_plan(values, study, seed, test.approximation, test.method, complete=complete)
-
-
-def _solve(
-    blocks: dict[Hashable, Block],
-    estimator: Any,
-    labels: Ints,
-    design: DesignKeywords,
-    plan: Plan | None,
-    keep: bool,
-) -> list[tuple[outcomes.Outcome, Null | None]]:
-    def fit(X: Matrix, names: list[Hashable]) -> Any:
-        X = X.toarray() if issparse(X) and X.shape[1] == 1 else X
-        test = seeded_clone(estimator, final_step(estimator).random_state)
-        X = rows_for(test, X, None)
-        if plan is None:
-            return fit_test(test, X, labels, design)
-        own = names if test is final_step(test) else None
-        return final_step(test).fit_plan(fit_transformers(test, X), plan, own)
-
-    results: list[tuple[outcomes.Outcome, Null | None]] = []
-    for name, block in blocks.items():
-        if isinstance(block, str):
-            results.append((outcomes.Outcome(name, error=block), None))
-            continue
-        outcome, test = outcomes.attempt(name, partial(fit, *block))
-        results.append((outcome, test.result_.null if keep and test else None))
-    return results
-
-
-def _mean_differences(table: Table, labels: Ints) -> dict[Hashable | None, float]:
-    if labels.max() > 1:
-        return {}
-    second = labels == 1
-    with np.errstate(invalid="ignore"):
-        means: Floats = np.where(second, 1 / second.sum(), -1 / (~second).sum()) @ table.values
-    if table.encoder is None:
-        return dict(zip(table.spans, means, strict=True))
-    numbers = {name: c for name, c in table.encoder.columns_.items() if not c.levels}
-    differences: dict[Hashable | None, float] = {
-        name: means[c.outputs[0]] for name, c in numbers.items()
-    }
-    for name, column in numbers.items():
-        if column.gap_marker is not None:
-            values, marker = as_matrix(table.values[:, list(column.outputs)], sparse=False).T
-            parts = values[(marker == 0) & second], values[(marker == 0) & ~second]
-            differences[name] = (
-                parts[0].mean() - parts[1].mean() if all(map(len, parts)) else np.nan
-            )
-    return differences

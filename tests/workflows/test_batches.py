@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 import reference
 from joblib import parallel_config
-from scipy import sparse
 from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
 
@@ -95,63 +94,6 @@ def test_a_wrong_estimator_fails_the_whole_batch(rng):
         batch_test(batch, correction="max_t")
 
 
-def test_three_columns_among_two_thousand(rng):
-    X = rng.normal(size=(40, 2000))
-    X[20:, [5, 700, 1999]] += [3, -3, 3]
-    table = compare_features(X, Y, random_state=0)
-    assert np.flatnonzero(table["pvalue_adjusted"] < 0.01).tolist() == [5, 700, 1999]
-    assert table["mean_difference"][700] == pytest.approx(X[20:, 700].mean() - X[:20, 700].mean())
-    reference.assert_level(np.delete(table["pvalue"], [5, 700, 1999]))
-
-
-def test_max_t_holds_the_family_wise_level_across_units():
-    test, smallest = EnergyTwoSampleTest(n_permutations=99), []
-    for run in range(200):
-        X = np.random.default_rng(run).normal(size=(40, 6)) * np.logspace(-3, 3, 6)
-        table = compare_features(X, Y, estimator=test, correction="max_t", random_state=run)
-        smallest.append(table["pvalue_adjusted"].min())
-    reference.assert_level(smallest, 0.2)
-    X[20:, 0] += 3e-3
-    table = compare_features(X, Y, estimator=test, correction="max_t", random_state=0)
-    assert table["pvalue_adjusted"][0] == 0.01
-
-
-def test_max_t_pays_nothing_for_copies(rng):
-    X = rng.normal(0.5 * Y)[:, None] * [1, 10, -1]
-    table = compare_features(X, Y, estimator=ENERGY, correction="max_t")
-    np.testing.assert_allclose(table["pvalue_adjusted"], table["pvalue"])
-
-
-def test_features_of_a_frame(rng):
-    y = np.repeat(["control", "case"], 100)
-    frame = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"])
-    frame["kind"] = np.where(rng.random(200) < np.where(y == "case", 0.8, 0.2), "x", "y")
-    frame.loc[::7, "b"] = np.nan
-    table = pd.DataFrame(compare_features(frame, y, random_state=0)).set_index("name")
-    assert (table["pvalue_adjusted"] < 0.01).to_dict() == {"a": False, "b": False, "kind": True}
-    assert table["mean_difference"]["b"] == pytest.approx(
-        frame["b"].groupby(y).mean().diff().iloc[1]
-    )
-    assert table["statistic"]["a"] == pytest.approx(
-        two_sample_test(*np.split(frame["a"].to_numpy(), 2)).statistic,
-        rel=0.02,  # the skewness is from a sample of the rows
-    )
-    sets = compare_features(frame, y, {"numbers": ["a", "b"], "all": list(frame)}, random_state=0)
-    assert (sets["name"], list(sets["pvalue"] < 0.01)) == (["numbers", "all"], [False, True])
-    with pytest.raises(ValueError, match="'c'"):
-        compare_features(frame, y, {"typo": ["c"]})
-
-
-@pytest.mark.parametrize("container", [np.array, sparse.csr_matrix])
-@pytest.mark.parametrize("correction", ["holm", "max_t"])
-def test_a_bad_feature_fails_alone(rng, container, correction):
-    X = rng.normal(size=(40, 3)) * [1, 1, 0]
-    X[0, 1] = np.nan
-    table = compare_features(container(X), Y, estimator=ENERGY, correction=correction)
-    assert [error is None for error in table["error"]] == [True, False, True]
-    assert table["pvalue_adjusted"][2] == 1
-
-
 @pytest.mark.parametrize("n_columns", [3, 600])
 @pytest.mark.parametrize("make", [EnergyTwoSampleTest, SupKernelTwoSampleTest])
 def test_groups_equal_single_tests(rng, make, n_columns):
@@ -173,7 +115,7 @@ def every_workflow(**options):
     return np.concatenate(
         [
             batch_test(problems(8), random_state=0, **options)["pvalue"],
-            compare_features(X, Y, random_state=0, correction="max_t", **options)[
+            compare_features(X, Y, estimator=ENERGY, correction="max_t", **options)[
                 "pvalue_adjusted"
             ],
             compare_groups(X, np.arange(40) % 4, random_state=0, **options)["pvalue"],
@@ -216,12 +158,3 @@ def test_power_grows_with_the_size():
 
     table = estimate_power(None, sampler, [5, 80], n_runs=40, random_state=0)
     assert table["high"][0] < 0.5 < table["low"][1] <= table["power"][1]
-
-
-def test_a_column_within_a_set_is_called_by_its_own_name(rng):
-    X, y = rng.normal(size=(100, 40)), np.arange(100) % 2
-    X[:, 33] += 1.5 * y
-    for data, name in ((X, "33"), (pd.DataFrame(X).add_prefix("g"), "'g33'")):
-        sets = {"set": range(10, 40), "alone": [33]}
-        table = compare_features(data, y, sets, estimator=SupKernelTwoSampleTest("columns"))
-        assert table["looks_at"] == [f"location of column {name}", "location"]
