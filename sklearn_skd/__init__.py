@@ -14,9 +14,11 @@ from sklearn_skd._report.report import DifferenceReport
 from sklearn_skd._steps import FittedElsewhere
 from sklearn_skd._version import __version__
 from sklearn_skd._workflows.batch import batch_test
+from sklearn_skd._workflows.factors import compare_factors
 from sklearn_skd._workflows.features import compare_features
 from sklearn_skd._workflows.groups import compare_groups
 from sklearn_skd._workflows.holdout import HoldoutTwoSampleTest
+from sklearn_skd._workflows.independence import IndependenceResult, independence_test
 from sklearn_skd._workflows.power import estimate_power
 from sklearn_skd._workflows.result import TwoSampleResult
 from sklearn_skd._workflows.samples import two_sample_test
@@ -34,6 +36,7 @@ __all__ = [
     "FunctionalEmbedding",
     "GridSearchTwoSampleTest",
     "HoldoutTwoSampleTest",
+    "IndependenceResult",
     "KernelFamily",
     "MarginTestResult",
     "MedianKernelTwoSampleTest",
@@ -43,6 +46,7 @@ __all__ = [
     "TwoSampleResult",
     "__version__",
     "batch_test",
+    "compare_factors",
     "compare_features",
     "compare_groups",
     "datasets",
@@ -50,6 +54,7 @@ __all__ = [
     "estimate_power",
     "exceptions",
     "explain_difference",
+    "independence_test",
     "kernels",
     "two_sample_test",
 ]

@@ -1,4 +1,4 @@
-"""Checks for two-sample tests: scikit-learn's, and the statistical ones that it lacks.
+"""Checks for two-sample and independence tests: scikit-learn's, and the statistical ones that it lacks.
 
 scikit-learn's own checks pass a test whose p-value is a random number. These do not.
 """
@@ -18,7 +18,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator, estimator_checks_generator
 
-__all__ = ["check_two_sample_test", "parametrize_with_two_sample_checks"]
+__all__ = ["check_independence_test", "check_two_sample_test", "parametrize_with_two_sample_checks"]
 
 _NULL_RUNS = 300
 
@@ -40,13 +40,36 @@ def check_two_sample_test(estimator: Any) -> None:
     AssertionError
         If a check fails.
     """
-    for check in _STATISTICAL_CHECKS:
+    for check in _checks_for(estimator):
+        check(estimator)
+    check_estimator(estimator, on_skip=None)
+
+
+def check_independence_test(estimator: Any) -> None:
+    """Run the checks of :func:`check_two_sample_test`, and those on outcomes that are no groups.
+
+    These cover the level and the power with a numeric y of one column and of two, and that y's
+    unit and origin change nothing.
+
+    Parameters
+    ----------
+    estimator : estimator
+        It has ``fit(X, y)`` and sets ``pvalue_`` and ``statistic_``.
+
+    Raises
+    ------
+    AssertionError
+        If a check fails.
+    """
+    for check in (*_STATISTICAL_CHECKS, *_OUTCOME_CHECKS):
         check(estimator)
     check_estimator(estimator, on_skip=None)
 
 
 def parametrize_with_two_sample_checks(estimators: Iterable[Any]) -> Any:
     """Return a pytest decorator that runs each check of :func:`check_two_sample_test`.
+
+    A test whose tags allow several columns of y gets those of :func:`check_independence_test`.
 
     Parameters
     ----------
@@ -69,7 +92,7 @@ def parametrize_with_two_sample_checks(estimators: Iterable[Any]) -> Any:
     def cases() -> Iterator[tuple[Any, Callable[[Any], None]]]:
         for estimator in estimators:
             yield from estimator_checks_generator(estimator)
-            yield from ((estimator, check) for check in _STATISTICAL_CHECKS)
+            yield from ((estimator, check) for check in _checks_for(estimator))
 
     def name(value: Any) -> str:
         value = value.func if isinstance(value, partial) else value
@@ -81,10 +104,22 @@ def parametrize_with_two_sample_checks(estimators: Iterable[Any]) -> Any:
 def _problem(estimator: Any, seed: int, shift: float, sizes: tuple[int, int] = (24, 36)) -> Any:
     y = np.repeat([0, 1], sizes)
     X = np.random.default_rng(seed).normal(size=(len(y), 3)) + shift * y[:, None]
+    return _as_input(estimator, X), y
+
+
+def _outcome_problem(estimator: Any, seed: int, slope: float) -> Any:
+    """Return rows and a skewed outcome, which has two columns if the seed is odd."""
+    rng = np.random.default_rng(seed)
+    y = rng.normal(size=(40, 1 + seed % 2))
+    X = rng.normal(size=(len(y), 3)) + slope * y[:, :1]
+    return _as_input(estimator, X), np.exp(y).squeeze()
+
+
+def _as_input(estimator: Any, X: Any) -> Any:
     tags = get_tags(estimator).input_tags
     if tags.pairwise:
-        return cdist(X, X) if tags.positive_only else np.exp(-cdist(X, X) / 4), y
-    return X - X.min() if tags.positive_only else X, y
+        return cdist(X, X) if tags.positive_only else np.exp(-cdist(X, X) / 4)
+    return X - X.min() if tags.positive_only else X
 
 
 def _seeded(estimator: Any, seed: int) -> Any:
@@ -109,8 +144,12 @@ def check_pvalue_range(estimator: Any) -> None:
 
 
 def check_level(estimator: Any) -> None:
+    _require_level(estimator, _problem)
+
+
+def _require_level(estimator: Any, problem: Callable[[Any, int, float], Any]) -> None:
     pvalues = np.array(
-        [_seeded(estimator, i).fit(*_problem(estimator, i, 0)).pvalue_ for i in range(_NULL_RUNS)]
+        [_seeded(estimator, i).fit(*problem(estimator, i, 0)).pvalue_ for i in range(_NULL_RUNS)]
     )
     for level in (0.05, 0.2, 0.5):
         alarms = np.count_nonzero(pvalues <= level)
@@ -155,6 +194,29 @@ def check_n_jobs(estimator: Any) -> None:
         _require_same(alone, shared.fit(*problem), "with n_jobs=2")
 
 
+def check_outcome_level(estimator: Any) -> None:
+    _require_level(estimator, _outcome_problem)
+
+
+def check_outcome_power(estimator: Any) -> None:
+    for seed in range(4):
+        pvalue = _seeded(estimator, seed).fit(*_outcome_problem(estimator, seed, 2)).pvalue_
+        _require(pvalue <= 0.05, f"No power: a slope of two deviations got p = {pvalue}.")
+
+
+def check_outcome_unit(estimator: Any) -> None:
+    for seed in range(2):
+        X, y = _outcome_problem(estimator, seed, 0.2)
+        first, second = (_seeded(estimator, 0).fit(X, values) for values in (y, 7 - 1000 * y))
+        _require_same(first, second, "with the unit and origin of y")
+
+
+def _checks_for(estimator: Any) -> tuple[Callable[[Any], None], ...]:
+    takes_outcomes = get_tags(estimator).target_tags.multi_output
+    return _STATISTICAL_CHECKS + (_OUTCOME_CHECKS if takes_outcomes else ())
+
+
+_OUTCOME_CHECKS = (check_outcome_power, check_outcome_unit, check_outcome_level)
 _STATISTICAL_CHECKS = (
     check_pvalue_range,
     check_power,

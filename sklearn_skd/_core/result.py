@@ -33,6 +33,7 @@ class TestResult:
     best_index: int = 0
     #: The distances and the witness, which a small test leaves until they are read.
     measured: Effects | None = None
+    outcome_kernel: str | None = None  #: the kernel on an outcome that has the most evidence
 
     @property
     def effects(self) -> Effects:

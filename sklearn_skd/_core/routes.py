@@ -9,6 +9,8 @@ from functools import partial
 import numpy as np
 
 from sklearn_skd._arrays import averager, rank_within
+from sklearn_skd._core.columns import ColumnSet
+from sklearn_skd._core.statistics import Calibrated
 from sklearn_skd._core.sweep import factored_gram, sum_all_pairs, sum_anchor_values
 from sklearn_skd._design.base import Design, Features
 from sklearn_skd._design.bundles import Bundles
@@ -43,6 +45,13 @@ class Embedding:
     bins: Bins
     summarise: Callable[[], Summary]  #: returns what effect sizes need
     streamed: bool  #: whether that summary has been worked out already
+
+    def calibrated(self, design: Design) -> Calibrated:
+        """Return the calibrated statistic. It takes over the matrices, and changes them."""
+        weights = np.array([kernel.weight for kernel in self.bank.kernels])
+        shares = [kernel.square for kernel in self.bank.rank_one]
+        sets = list(map(ColumnSet, self.column_sets, shares))
+        return Calibrated(self.matrices, sets, weights, design)
 
 
 def embed(X: Matrix, plan: Plan, design: Design, grids: Sequence[Grid]) -> Embedding:

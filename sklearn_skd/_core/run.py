@@ -10,12 +10,12 @@ import numpy as np
 from scipy.sparse import issparse
 
 from sklearn_skd._arrays import chunks, dense, squared_norms
-from sklearn_skd._core.columns import ColumnSet
+from sklearn_skd._core.outcomes import OverOutcomes
 from sklearn_skd._core.pvalues import Budget
 from sklearn_skd._core.resampling import resample
 from sklearn_skd._core.result import TestResult
 from sklearn_skd._core.routes import Embedding, embed
-from sklearn_skd._core.statistics import Calibrated, PlugIn
+from sklearn_skd._core.statistics import PlugIn
 from sklearn_skd._design.contrasts import pair_contrasts
 from sklearn_skd._design.plan import Plan
 from sklearn_skd._inference.effects import Effects, measuring_kernels
@@ -59,6 +59,7 @@ def run_test(
     verbose: int = 0,
 ) -> TestResult:
     """Test whether the rows of X differ between the plan's groups. ``names`` name its columns."""
+    plan, *others = plan.by_outcome_kernel()
     sizes = np.bincount(plan.units.labels)
     # With one unit in a group, or three in all, the unbiased statistic is 0 / 0.
     degenerate = plan.outcome is None and (np.sort(sizes)[-2] < 2 or sizes.sum() < 4)
@@ -72,11 +73,12 @@ def run_test(
     kernels = embedding.bank.kernels
     run = partial(resample, n_jobs=n_jobs, verbose=verbose)
 
-    if calibrate:
-        weights = np.array([kernel.weight for kernel in kernels])
-        shares = [kernel.square for kernel in embedding.bank.rank_one]
-        sets = list(map(ColumnSet, embedding.column_sets, shares))
-        statistic = Calibrated(embedding.matrices, sets, weights, design)
+    if calibrate and others:
+        outcomes = OverOutcomes(X, [plan, *others], design, embedding, recipe.grids)
+        null, values = run(outcomes, outcomes.design, recipe.budget, plan.seed)
+        plan, embedding, columns = outcomes.best
+    elif calibrate:
+        statistic = embedding.calibrated(design)
         null, values = run(statistic, design, recipe.budget, plan.seed)
         columns = statistic.best_columns()
     else:
@@ -100,6 +102,7 @@ def run_test(
         values,
         best,
         _effects(X, plan, recipe, embedding, columns, best),
+        plan.outcome_kernels[0].name if plan.outcome_kernels else None,
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -43,21 +44,33 @@ def read_study(
     The classes are sorted, as scikit-learn's tools expect of ``classes_``. ``few_rows`` is for
     held-out rows, whose labels need not look like groups any more.
     """
-    check_option("serial", serial, (True, False))
-    n_rows = n_rows_of(X)
-    classes, labels = check_labels(match_rows(y, X, "y"), n_rows, few_rows=few_rows)
+    classes, labels = check_labels(match_rows(y, X, "y"), n_rows_of(X), few_rows=few_rows)
     if len(classes) < 2:
         raise ValueError(
             f"y holds only one class, {classes[0]}. A test needs rows from two or more groups."
         )
-    stratum_names = None
+    return add_design(Study(classes, labels), X, strata, clusters, covariates, serial)
+
+
+def add_design(
+    study: Study,
+    X: Any,
+    strata: Any = None,
+    clusters: Any = None,
+    covariates: Any = None,
+    serial: bool = False,
+) -> Study:
+    """Check the keywords of a design, and add them to a study that holds only its labels."""
+    check_option("serial", serial, (True, False))
+    n_rows, stratum_names = len(study.labels), None
     if strata is not None:
         stratum_names, strata = encode(match_rows(strata, X, "strata"), "strata", n_rows)
     if clusters is not None:
         clusters = encode(match_rows(clusters, X, "clusters"), "clusters", n_rows)[1]
     if covariates is not None:
         covariates = read_covariates(match_rows(covariates, X, "covariates"), n_rows)
-    return Study(classes, labels, strata, stratum_names, clusters, covariates, bool(serial))
+    study = replace(study, strata=strata, stratum_names=stratum_names, clusters=clusters)
+    return replace(study, covariates=covariates, serial=bool(serial))
 
 
 def match_rows(values: Any, X: Any, role: str) -> Any:

@@ -12,6 +12,15 @@ from sklearn_skd._typing import Floats, Ints
 
 
 @dataclass(frozen=True)
+class OutcomeKernel:
+    """A kernel on an outcome: the inner product of some of its features."""
+
+    name: str
+    weight: float
+    features: slice
+
+
+@dataclass(frozen=True)
 class Study:
     """Each row's group, stratum and cluster as codes from 0, and its covariates as numbers."""
 
@@ -24,6 +33,7 @@ class Study:
     serial: bool = False  #: whether each group's rows are in time order
     #: For an outcome that is not a group: the features of each class, as (classes, features).
     outcome: Floats | None = None
+    outcome_kernels: tuple[OutcomeKernel, ...] = ()
 
     def subset(self, rows: Ints) -> Study:
         """Return the study of some of the rows. Strata are numbered afresh; groups are not."""

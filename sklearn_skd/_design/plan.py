@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sklearn_skd._arrays import combine, renumber, varies_within
-from sklearn_skd._data.study import Study
+from sklearn_skd._data.study import OutcomeKernel, Study
 from sklearn_skd._design.bundles import MIN_PIECE, Bundles, Dealt, bundle_shape, deal
 from sklearn_skd._design.cautions import warn_if_coarse, warn_of_duplicates
 from sklearn_skd._design.centring import Projector
@@ -19,6 +19,7 @@ from sklearn_skd._design.flips import Flips, Swaps, find_neighbourhoods
 from sklearn_skd._design.labellings import Labellings
 from sklearn_skd._design.limit_law import LimitLaw
 from sklearn_skd._design.order import canonical_order
+from sklearn_skd._design.outcome import average_over_clusters
 from sklearn_skd._design.overlap import check_residuals
 from sklearn_skd._design.permutations import Permutations
 from sklearn_skd._design.serial import cut_into_stretches, warn_if_serial
@@ -58,6 +59,7 @@ class Plan:
     landmarks: bool = False
     least_noise_share: float = 0.0  #: for clusters that are scaled to one variance
     neighbourhoods: Ints | None = None  #: within which residuals are swapped, and not flipped
+    outcome_kernels: tuple[OutcomeKernel, ...] = ()
 
     @property
     def approximation(self) -> str | None:
@@ -72,6 +74,13 @@ class Plan:
         if self.outcome is not None:
             return self.outcome
         return standard_contrasts(self.units.labels, self.units.blocks)
+
+    def by_outcome_kernel(self) -> list[Plan]:
+        """Return a plan for each of an outcome's kernels, or this one if it compares groups."""
+        return [
+            replace(self, outcome=self.contrasts()[kernel.features], outcome_kernels=(kernel,))
+            for kernel in self.outcome_kernels
+        ] or [self]
 
     def unit_design(self, contrasts: Floats) -> Permutations | Flips:
         """Return the design whose draws weigh single units."""
@@ -122,6 +131,8 @@ def make_plan(
     declared, rows = study, np.arange(len(study.labels))
     if study.serial:
         study, rows = cut_into_stretches(X, study)
+    if study.outcome is not None and study.clusters is not None:
+        declared = study = average_over_clusters(study, rows)
     order = _in_canonical_order(X, study, in_mixed_strata(study, rows))
     units = form_units(study, order)
     canonical_rows = units.rows
@@ -182,9 +193,11 @@ def make_plan(
         _uses_landmarks(len(units.rows), n_contrasts, approximation) or (bundled and adjusted),
         least_noise_share(X, units) if kind is ScaledPermutations and not flipped else 0.0,
         neighbourhoods,
+        study.outcome_kernels,
     )
     if adjusted and projector is not None:
-        check_residuals(projector, plan.contrasts().T[units.labels], blocks)
+        contrasts = plan.by_outcome_kernel()[0].contrasts()
+        check_residuals(projector, contrasts.T[units.labels], blocks)
     if cautions:
         plan.warn_if_coarse()
         if study.clusters is None:

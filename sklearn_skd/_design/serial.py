@@ -60,6 +60,8 @@ def cut_into_stretches(X: Matrix, study: Study) -> tuple[Study, Ints]:
     group_lengths = np.bincount(groups[first], minlength=groups.max() + 1)
     shortest = group_lengths[group_lengths > 0].min()
     period = max(_PERIOD * gap, math.sqrt(shortest) / 2, lengths.max() / _MAX_STRETCHES)
+    if study.outcome is not None:  # it is averaged over each stretch, so these are kept short
+        period = _PERIOD * gap / 2
     period = max(1, int(min(period, shortest // _MIN_STRETCHES)))
     if gap > period / 2:
         warn(
