@@ -31,9 +31,9 @@ class KernelBank:
     @classmethod
     def fit(cls, grids: Sequence[Grid], pool: Pool, probe: Pairs, anchors: Rows) -> KernelBank:
         """Fit the views to the pool, and the bandwidths to the probe's pairs of its rows."""
-        usable = [grid for grid in grids if not pool.fit(grid.view).unfit]
+        usable = [g for g in grids if not (g.max_columns and pool.is_wider_than(g.max_columns))]
         if not usable:
-            raise ValueError(pool.fit(grids[0].view).unfit)
+            raise ValueError("More columns vary than any family's max_columns allows. Raise it.")
         kernels = [kernel for grid in usable for kernel in grid.build(pool, probe)]
         full = tuple(kernel for kernel in kernels if not kernel.rank_one)
         return cls(full, tuple(kernel for kernel in kernels if kernel.rank_one), anchors)

@@ -185,13 +185,11 @@ def _rank(setting: Setting) -> Kernel:
 
 
 def _columns(setting: Setting, square: float = 0.0) -> Kernel:
-    square, values = check_positive("square", square, zero=True), setting.pool.view(setting.view)
-    too_wide = values.shape[1] > MAX_SQUARED_COLUMNS
-    if too_wide:
-        too_wide = (
-            np.count_nonzero(dense(values.max(axis=0) != values.min(axis=0))) > MAX_SQUARED_COLUMNS
-        )
-    if too_wide or not square:
+    square = check_positive("square", square, zero=True)
+    n_columns = setting.pool.view(setting.view).shape[1]
+    if not square or (
+        n_columns > MAX_SQUARED_COLUMNS and setting.pool.is_wider_than(MAX_SQUARED_COLUMNS)
+    ):
         return Kernel("location", setting.view, rank_one=True)
     view = setting.pool.fit(WithSquares(setting.view))
     return Kernel(ANY_SHAPE, view, rank_one=True, square=square)

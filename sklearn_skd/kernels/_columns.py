@@ -8,12 +8,11 @@ import numpy as np
 from scipy.sparse import csr_array, hstack, issparse
 
 from sklearn_skd._arrays import dense
+from sklearn_skd._memory import check_memory
 from sklearn_skd._typing import Floats, Matrix
+from sklearn_skd.kernels._blend import BlendedScores
 from sklearn_skd.kernels._rows import Pool, Rows, View
-from sklearn_skd.kernels._scores import BlendedScores
 
-#: Beyond this many varying columns there are no residuals: their cost grows with its square.
-MAX_RESIDUAL_COLUMNS = 256
 # Of a typical eigenvalue. It is just enough to invert the covariance of collinear columns.
 _RIDGE = 0.002
 # A square has nothing new to say if its column leaves less of its variance than this,
@@ -28,7 +27,7 @@ class Residuals(View):
 
     These are the residuals of a slight ridge regression on all the other columns, at unit
     variance. They grow where a row breaks a relation between columns, even if each value is
-    ordinary. Constant columns are left out. With over 256 others, a test leaves this view out.
+    ordinary. Constant columns are left out.
 
     Examples
     --------
@@ -43,14 +42,10 @@ class Residuals(View):
 
     def learn(self, pool: Pool) -> None:
         self._scores = pool.fit(BlendedScores())
-        self._columns = np.flatnonzero(self._scores.varying)
-        if len(self._columns) > MAX_RESIDUAL_COLUMNS:
-            self.unfit = (
-                f"Residuals take at most {MAX_RESIDUAL_COLUMNS} varying columns; got "
-                f"{len(self._columns)}. Select some columns, or choose another view."
-            )
-        if self.unfit or not len(self._columns):
+        self._columns = np.flatnonzero(self._scores.deviations)
+        if not (width := len(self._columns)):
             return
+        check_memory(32 * width**2, f"The residuals of {width} columns", "Set max_columns")
         scores = dense(pool.view(self._scores)[:, self._columns])
         self._means = scores.mean(axis=0)
         scores -= self._means

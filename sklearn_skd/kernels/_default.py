@@ -1,9 +1,14 @@
 """The families of the default test."""
 
+from sklearn_skd.kernels._blend import BlendedScores, UnitScores
 from sklearn_skd.kernels._columns import Residuals
 from sklearn_skd.kernels._family import KernelFamily
-from sklearn_skd.kernels._scores import BlendedScores
 from sklearn_skd.kernels._summaries import RowKurtosis, RowLevel, RowMisfit
+
+# L1 distances and residuals cost far more for each column than a matrix product does.
+_NARROW = 256
+# A column's square counts a little less than the column: shifts are the commoner change.
+_SQUARE = 0.7
 
 
 def default_families() -> list[KernelFamily]:
@@ -22,22 +27,38 @@ def default_families() -> list[KernelFamily]:
     """
     # The weights add up to 1. benchmarks/weights.py sets them.
     return [
+        # The one kernel on the rows as given, for clusters and other fine structure.
         KernelFamily("rbf", {"step": [5]}, weight=0.03),
-        KernelFamily("energy", view=BlendedScores(), weight=0.25),
+        # Changes that are spread over many columns.
+        KernelFamily("energy", view=UnitScores(), weight=0.24),
         KernelFamily(
             "energy+linear",
             view=BlendedScores(),
             whiten=0.005,
-            weight=0.21,
-            description="mainly location, in directions of small variance too",
+            weight=0.13,
+            description="mainly location, in small directions too",
         ),
-        KernelFamily("columns", {"square": [0.7]}, view=BlendedScores(), weight=0.32),
-        KernelFamily("columns", {"square": [1.0]}, view=Residuals(), weight=0.08),
-        KernelFamily("columns", {"square": [1.0]}, view=RowLevel(), weight=0.035),
-        KernelFamily("isolation", weight=0.05),
+        KernelFamily(
+            "energy",
+            {"metric": ["manhattan"]},
+            view=BlendedScores(),
+            whiten=0.12,
+            max_columns=_NARROW,
+            weight=0.14,
+            description="the columns' own distributions, taken together",
+        ),
+        # Changes in few columns.
+        KernelFamily("columns", {"square": [_SQUARE]}, view=BlendedScores(), weight=0.31),
+        KernelFamily(
+            "columns", {"square": [_SQUARE]}, view=Residuals(), max_columns=_NARROW, weight=0.05
+        ),
+        # Changes in one number that sums up a row.
+        KernelFamily("columns", {"square": [_SQUARE]}, view=RowLevel(), weight=0.035),
+        KernelFamily("isolation", weight=0.04),
         KernelFamily(
             "columns",
             view=RowMisfit(),
+            max_columns=_NARROW,
             weight=0.015,
             description="spread, or dependence between columns",
         ),

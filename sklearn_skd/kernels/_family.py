@@ -9,7 +9,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from sklearn_skd._parameters import check_positive
+from sklearn_skd._parameters import check_count, check_positive
 from sklearn_skd.kernels._catalogue import Entry, Setting, damping, look_up
 from sklearn_skd.kernels._grids import LAST_STEP, warn_if_off_scale
 from sklearn_skd.kernels._kernel import Kernel
@@ -25,7 +25,8 @@ class KernelFamily(BaseEstimator):
     Parameters
     ----------
     metric : str, callable or Gaussian-process kernel
-        ``"rbf"``, ``"laplacian"``, ``"matern"``, ``"imq"``, ``"energy"``, ``"rank"``,
+        ``"rbf"``, ``"laplacian"``, ``"matern"``, ``"imq"``, ``"energy"``,
+        ``"energy+linear"``, ``"rank"``,
         ``"spread"``, ``"isolation"``, ``"columns"``, or any positive semidefinite metric of
         :func:`~sklearn.metrics.pairwise.pairwise_kernels`.
     param_grid : dict or list of dicts, default=None
@@ -35,13 +36,15 @@ class KernelFamily(BaseEstimator):
     view : transformer, default=None
         Fitted on the pooled rows without their labels, and applied first.
     weight : float, default=1.0
-        Each kernel's weight in the calibrated supremum. Only ratios matter.
+        Each kernel's weight in the calibrated statistic. Only ratios matter.
     description : str, default=None
         What the family looks at, for the results. None leaves the words to the metric.
     whiten : float, default=None
         Whiten each kernel in its own feature space, as Fisher's discriminant does, so that
         directions of small variance count too. The centred Gram matrix K becomes
         ``K (K + whiten * c * I)⁻¹``, with ``c = ‖K‖² / trace(K)``. Smaller values whiten more.
+    max_columns : int, default=None
+        A test leaves the family out if more columns of the data than this vary.
 
     Examples
     --------
@@ -59,6 +62,7 @@ class KernelFamily(BaseEstimator):
         weight: float = 1.0,
         description: str | None = None,
         whiten: float | None = None,
+        max_columns: int | None = None,
     ) -> None:
         self.metric = metric
         self.param_grid = param_grid
@@ -66,6 +70,7 @@ class KernelFamily(BaseEstimator):
         self.weight = weight
         self.description = description
         self.whiten = whiten
+        self.max_columns = max_columns
 
     @property
     def is_characteristic(self) -> bool | None:
@@ -85,6 +90,8 @@ class KernelFamily(BaseEstimator):
             metric = getattr(metric, "__name__", type(metric).__name__)
         if self.whiten is not None and metric in RANK_ONE:
             raise ValueError(f"The kernel {metric!r} has rank one, and cannot be whitened.")
+        if self.max_columns is not None:
+            check_count("max_columns", self.max_columns, 1)
         return Grid(
             metric,
             look_up(self.metric),
@@ -94,6 +101,7 @@ class KernelFamily(BaseEstimator):
             check_positive("weight", self.weight),
             self.description,
             None if self.whiten is None else check_positive("whiten", self.whiten),
+            self.max_columns,
         )
 
     def _is_characteristic(self, point: Mapping[str, Any]) -> bool | None:
@@ -150,6 +158,7 @@ class Grid:
     weight: float
     description: str | None
     whiten: float | None
+    max_columns: int | None = None
 
     def build(self, pool: Pool, probe: Pairs) -> list[Kernel]:
         """Return the kernels at the grid's points, fitted to the pool."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -33,9 +34,6 @@ class View(TransformerMixin, BaseEstimator):
         How a kernel's name refers to the view.
     qualifier : str
         What follows the description of a test of its columns, as in "location of column 3".
-    unfit : str
-        If ``learn`` sets this, it says why the view is not defined on these rows. A test then
-        leaves out the view's kernels.
     keeps_columns : bool
         Whether the output's columns are the input's.
     one_to_one : bool or None
@@ -58,7 +56,6 @@ class View(TransformerMixin, BaseEstimator):
 
     title = ""
     qualifier = ""
-    unfit = ""
     keeps_columns = True
     one_to_one: bool | None = None
     measures_distance = False
@@ -67,10 +64,7 @@ class View(TransformerMixin, BaseEstimator):
         """Learn the view from the pooled rows. ``y`` is ignored."""
         X = as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float64, copy=True))
         self._sparse = issparse(X)
-        vars(self).pop("unfit", None)
         self.learn(Pool(X))
-        if self.unfit:
-            raise ValueError(self.unfit)
         return self
 
     def transform(self, X: ArrayLike) -> Matrix:
@@ -144,6 +138,16 @@ class Pool(Rows):
     def __init__(self, data: Matrix, index: Ints | None = None) -> None:
         super().__init__(data, index)
         self._fitted: dict[Hashable, tuple[View, Any]] = {}
+
+    def is_wider_than(self, n_columns: int) -> bool:
+        """Whether more than so many columns vary. Constant ones cost nothing, and do not count."""
+        return self.data.shape[1] > n_columns and self._n_varying > n_columns
+
+    @cached_property
+    def _n_varying(self) -> int:
+        extremes = self.data.max(axis=0), self.data.min(axis=0)
+        highest, lowest = (e.toarray() if issparse(e) else e for e in extremes)
+        return int(np.count_nonzero(highest > lowest))
 
     def fit(self, view: V) -> V:
         """Return a fitted copy of the view."""

@@ -9,10 +9,11 @@ import numpy as np
 
 from sklearn_skd._arrays import squared_norms
 from sklearn_skd._typing import Floats
+from sklearn_skd.kernels._blend import BlendedScores
 from sklearn_skd.kernels._columns import Residuals
 from sklearn_skd.kernels._components import Components
 from sklearn_skd.kernels._rows import Pool, Rows, View
-from sklearn_skd.kernels._scores import BlendedScores, NormalScores
+from sklearn_skd.kernels._scores import NormalScores
 from sklearn_skd.kernels._views import AsGiven
 
 # These keep the logarithm finite for a row at the centre of the pool.
@@ -61,7 +62,6 @@ class RowMisfit(_Summary):
 
     def learn(self, pool: Pool) -> None:
         self._residuals = pool.fit(Residuals())
-        self.unfit = self._residuals.unfit
 
     def _summarise(self, rows: Rows) -> Floats:
         residuals = rows.view(self._residuals)

@@ -149,7 +149,7 @@ def test_auto_is_the_default_families(rng):
     X, y = rng.normal(size=(40, 3)), np.arange(40) % 2
     assert fit(X, y, kernel=default_families()).statistic_ == fit(X, y).statistic_
     names = fit(X, y, gammas=[0.25, 0.5]).kernel_results_["name"]
-    assert names[:3] == ["rbf(gamma=0.25)", "rbf(gamma=0.5)", "energy on blended scores"]
+    assert names[:3] == ["rbf(gamma=0.25)", "rbf(gamma=0.5)", "energy on unit scores"]
 
 
 @pytest.mark.parametrize("approximation", [None, "landmarks"])
