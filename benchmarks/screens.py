@@ -62,7 +62,7 @@ def screen_power(arguments):
     """The changed genes that are found, of 50 among 600."""
     for change in (1.15, 1.25, 1.5, "more spread", "15% more zeros", "two modes"):
         found = []
-        for seed in range(arguments.runs // 4):
+        for seed in range(arguments.runs // 2):
             X, y = _cells(change, seed)
             found.append([_found(X, y, seed)[:50].sum(), _found_by_ranks(X, y)[:50].sum()])
         ours, theirs = np.mean(found, axis=0)
@@ -168,6 +168,9 @@ DESIGNS = {
     "60 rows, confounded with age": partial(_age, n_rows=60),
     "400 rows, confounded with age": _age,
     "400 rows, a tenth in one group, with age": partial(_age, odds=-2.5),
+    "1,000 donors of about 5 cells, 4,000 of 2": partial(
+        _donors, n_donors=(4000, 1000), sizes=(2, 5)
+    ),
     "500+500 rows in time order": _series,
 }
 
@@ -214,4 +217,4 @@ def discoveries(arguments):
 
 
 if __name__ == "__main__":
-    run(__doc__, [screen_speed, screen_power, screen_memory, screen_designs, discoveries], runs=40)
+    run(__doc__, [screen_speed, screen_power, screen_memory, screen_designs, discoveries], runs=20)

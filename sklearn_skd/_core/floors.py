@@ -3,8 +3,8 @@
 Draws learn a sum's variance from the events that were seen. Where a rare gene happens not to be
 seen, the units all agree with each other, and the draws would call that a strong effect. A single
 test hardly notices, but a screen decides far out in the tail. So where the design says that the
-variance must be larger, the observed square is scaled down. That can only raise a p-value, and
-permutations of rows, or of clusters of one size, need none of it.
+variance must be larger, the observed square is scaled down. A floor can only raise a p-value, and
+permutations of rows, or of clusters of one size, need none.
 """
 
 from __future__ import annotations
@@ -39,7 +39,10 @@ class Floors:
         design = plan.unit_design(plan.contrasts())
         if isinstance(design, Flips):
             own = design.variances
-            fitted = own - design.projector(own[:, None])[:, 0]
+            # The labels' variance may follow the covariates, and the clusters' sizes too.
+            rest, noise = design.projector(np.column_stack([own, 1 / self._sizes])).T
+            slope = rest @ noise / (noise @ noise) if np.ptp(self._sizes) and noise.any() else 0
+            fitted = own - rest + slope * noise
             self._label_variances = np.array([own, fitted.clip(_LEAST_VARIANCE * own.mean())])
         if np.ptp(self._sizes):
             self._noise_weights = design.squares(design.observed, float)[0] / self._sizes

@@ -5,7 +5,7 @@ So one seed gives one result, whatever the data's unit and origin, and however i
 and columns are arranged.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.sparse import issparse
@@ -15,6 +15,8 @@ from sklearn_skd._typing import Floats, Ints, Matrix
 
 # Keys are rounded to this many steps, so that rounding errors do not decide the order.
 _KEY_STEPS = 1e10
+# A block of sparse rows has about this many stored values.
+_SPARSE_BLOCK = 2**22
 
 
 def canonical_order(X: Matrix, *codes: Ints | Floats | None) -> Ints:
@@ -22,7 +24,8 @@ def canonical_order(X: Matrix, *codes: Ints | Floats | None) -> Ints:
     n_rows, n_columns = X.shape
     mean = _weighted_sum(X, np.full(n_rows, 1 / n_rows))
     if issparse(X):
-        radii = np.maximum(squared_norms(X) - 2 * (X @ mean) + mean @ mean, 0)
+        radii = _by_rows(X, lambda rows: squared_norms(rows) - 2 * (rows @ mean))
+        radii = np.maximum(radii + mean @ mean, 0)
     else:
         radii = _by_rows(X, lambda rows: squared_norms(rows - mean))
     scale = radii.sum() / n_rows or 1.0
@@ -61,9 +64,12 @@ def _fingerprints(X: Matrix) -> Floats:
     return _by_rows(X, lambda rows: rows @ direction)
 
 
-def _row_blocks(X: Matrix) -> list[tuple[slice, Matrix]]:
-    """Cut dense rows into blocks, so that no temporary is as large as the data."""
-    return [(slice(None), X)] if issparse(X) else [(p, X[p]) for p in chunks(*X.shape)]
+def _row_blocks(X: Matrix) -> Iterator[tuple[slice, Matrix]]:
+    """Cut the rows into blocks, so that no temporary is as large as the data."""
+    if not issparse(X):
+        return ((part, X[part]) for part in chunks(*X.shape))
+    parts = chunks(X.shape[0], X.size // X.shape[0], _SPARSE_BLOCK)
+    return ((part, X[part].astype(float, copy=False)) for part in parts)
 
 
 def _by_rows(X: Matrix, function: Callable[[Matrix], Floats]) -> Floats:

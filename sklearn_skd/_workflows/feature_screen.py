@@ -130,7 +130,8 @@ def _chunks(
         yield names, _number_blocks(values), _number_distances(values, plan)
     for name in filter(table.is_category, columns):
         indicators = table.values[:, list(table.spans[name])]
-        yield [name], _category_block(indicators), column_distances(indicators, plan).max(keepdims=True)
+        distance = column_distances(indicators, plan).max(keepdims=True)
+        yield [name], _category_block(indicators), distance
 
 
 def _number_blocks(values: Matrix) -> Blocks:

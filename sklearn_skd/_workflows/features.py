@@ -48,7 +48,8 @@ def compare_features(
     screened together, at the cost of a few matrix products, and ``n_jobs`` is not used. A number
     is then compared by its ranks, for a change of "location", "spread", "shape", "zeros", "mean"
     or "gaps", and a category by the shares of its levels. "looks_at" names the one with the most
-    evidence. Sets of columns, other estimators and pipelines get one fit for each test.
+    evidence, and many discoveries lower the cap on permutations. Sets of columns, other
+    estimators and pipelines get one fit for each test.
 
     Parameters
     ----------

@@ -16,6 +16,8 @@ from sklearn_skd._workflows.features import compare_features
 from sklearn_skd.plot._display import BLUE, GREEN, PLAIN, RED, Display, legend, unwrap
 
 _COLOURS = RED, BLUE, GREEN, "#CCCCCC"
+# Changes that the direction of the mean does not describe, and so are named beside their bar.
+_NOT_SHIFTS = "spread", "shape", "zeros", "gaps"
 
 
 class FeaturesDisplay(Display):
@@ -104,9 +106,15 @@ class FeaturesDisplay(Display):
         )
         places = np.arange(len(rows))
         bars = ax.barh(places, np.nan_to_num(distances[rows]), color=[colours[k] for k in kinds])
-        ax.bar_label(bars, [f"p = {p:.2g}" for p in pvalues[rows]], padding=3, fontsize="small")
+        ax.bar_label(bars, [self._label(row) for row in rows], padding=3, fontsize="small")
         ax.set_yticks(places, [textwrap.fill(str(names[row]), 40) for row in rows], **PLAIN)
         ax.set(xlabel="Distance, with the adjusted p-value", ylim=(len(rows) - 0.4, -0.6))
-        ax.margins(x=0.2)
+        ax.margins(x=0.35)
         entries = [(Patch(color=colour), kind) for kind, colour in colours.items() if kind in kinds]
         legend(ax, entries, above=True)
+
+    def _label(self, row: int) -> str:
+        pvalue = np.asarray(self.table["pvalue_adjusted"])[row]
+        kind = list(self.table["looks_at"])[row] if "looks_at" in self.table else None
+        named = kind in _NOT_SHIFTS and pvalue <= self.alpha
+        return f"p = {pvalue:.2g}" + (f", {kind}" if named else "")
