@@ -167,7 +167,9 @@ class DriftMonitor(BaseEstimator):
             raise ValueError("Pass batches: each row's batch, or the column that holds it.")
         rest, labels, codes = split_batches(X, batches)
         # The column of batches may be one that is monitored.
-        table = read_table(self.encoder_, X if self.encoder_._named and as_frame(X) is not None else rest)
+        table = read_table(
+            self.encoder_, X if self.encoder_._named and as_frame(X) is not None else rest
+        )
         checks = [self._judge(table[rows]) for rows in rows_of_batches(codes)]
         columns: dict[str, Any] = {"batch": labels}
         for key in ("n_rows", "alarm", "pvalue", "distance", "threshold"):
@@ -210,5 +212,5 @@ class DriftMonitor(BaseEstimator):
 
 
 def _batches_needed(alpha: float) -> int:
-    """A batch beyond all B others has p = 1 / (B + 1). Their spread takes two at least."""
-    return max(2, math.ceil(1 / alpha - 1))
+    """A batch beyond all B others has p = 1 / (B + 1). Each half of them takes two."""
+    return max(4, math.ceil(1 / alpha - 1))

@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_skd._arrays import chunks, rank_within
+from sklearn_skd._arrays import chunks, rank_within, renumber
 from sklearn_skd._data.encoder import TableEncoder
 from sklearn_skd._memory import check_memory
 from sklearn_skd._monitor.deviations import Layout
 from sklearn_skd._monitor.features import RowFeatures, batches_with_level
 from sklearn_skd._monitor.table import GAP, Table, rows_of_batches
-from sklearn_skd._typing import Flags, Floats, Ints
+from sklearn_skd._typing import Floats, Ints
 
 # The features are learnt from a quarter of the rows, or from this many if that is fewer.
 _LEARNING_SHARE, _LEARNING_ROWS = 0.25, 2048
+# Single columns alone need less: a tenth of the rows, or this many if that is more.
+_COLUMN_ROWS = 256
 # Ordinary batches are drawn at this many sizes, about this many times at each.
 _N_SIZES, _N_DRAWS = 14, 400
 # Independent rows are drawn from a sample of this size. Means of an eighth of it are near normal.
@@ -27,8 +29,6 @@ _DRAWN_ROWS = 4096
 _BLOCK_CELLS = 2**21
 # The standard deviation of the absolute value of a standard normal variable.
 _HALF_NORMAL_SPREAD = math.sqrt(1 - 2 / math.pi)
-# The largest of hundreds of single features lies about this far above the largest of a few sets.
-_SET_HEAD_START = 1.0
 # Scores that differ by less are equal but for the rounding of float32.
 _TIE = 1e-4
 
@@ -66,24 +66,26 @@ class Baseline:
     means: Floats
     mean_squares: Floats
     n_rows: float
+    nulls: tuple[Null, ...]  #: in order of size
     #: A larger batch counts as this many rows. How little it would vary, the reference cannot say.
-    max_size: float
-    dispersions: Floats
-    nulls: tuple[Null, ...] = ()
+    max_size: float = math.inf
+    dispersions: Floats | float = 0.0
+    #: A typical batch's part in each feature's variance. None if rows are independent.
+    batch_weights: Floats | None = None
 
     def judge(self, table: Table, alpha: float) -> Verdict:
         """Rank a batch among ordinary ones of its size."""
         means, mean_squares, _ = _moments(self.features, table)
         size = min(len(table), self.max_size)
         # The reference's batches are part of the variance that scales them, so this one is too.
-        own = size / (size + self.n_rows)
+        own = size / (size + self.n_rows) if self.batch_weights is None else self.batch_weights
         variances = _variances(
             own * means + (1 - own) * self.means, own * mean_squares + (1 - own) * self.mean_squares
         )
         deviations = self.layout.sampling_deviations(
             means[None], np.array(size), self.means[None], np.array(self.n_rows), variances
         ) / np.sqrt(1 + size * self.dispersions)
-        singles = self.layout.single_scores(deviations)[0]
+        singles = self.layout.single_scores(deviations, self.n_rows / size)[0]
         sets = self.layout.set_sizes(deviations)[0]
 
         # Between two sizes that were drawn, the milder verdict stands.
@@ -91,7 +93,7 @@ class Baseline:
         below, above = np.searchsorted(sizes, size, "right") - 1, np.searchsorted(sizes, size)
         verdicts = []
         for null in self.nulls[below : above + 1]:
-            set_scores = _set_scores(sets, null.set_means, null.set_spreads)
+            set_scores = self.layout.set_scores(sets, null.set_means, null.set_spreads)
             score = float(max(singles.max(), set_scores.max()))
             bars = null.scores + _TIE * (1 + null.scores)
             pvalues = null.pvalues(np.arange(len(bars) + 1))
@@ -108,38 +110,52 @@ def from_batches(
     """Score each batch of the reference, and random parts of it, against the other batches."""
     whole_sizes = np.bincount(batches)
     n_batches, max_size = len(whole_sizes), int(np.median(whole_sizes))
-    features, kept = _learn(encoder, table, batches, rank_within(batches, rng) > 0, rng)
-    table, layout = _with_own_levels_new(table, batches, 1), Layout.of(features.described)
-    sizes, n_draws = _sizes(max_size), math.ceil(_N_DRAWS / n_batches)
-    _check_size(n_batches * n_draws, features)
+    # Relations and whole rows are flexible enough to learn a batch's own quirks, such as the
+    # day's news. So each half of the batches is measured with what the other half has taught.
+    half = rng.permutation(n_batches) % 2
+    teachers = [rng.permutation(np.flatnonzero(half[batches] != own)) for own in (0, 1)]
+    teachers = [rows[: min(_LEARNING_ROWS, *map(len, teachers))] for rows in teachers]
+    spare = rng.permutation(np.flatnonzero(rank_within(batches, rng) > 0))
+    sample = spare[: min(_n_learning(table), max(_COLUMN_ROWS, len(table) // 10))]
+    first = RowFeatures(encoder, table[sample], renumber(batches[sample]), table[teachers[0]])
+    features, layout = (first, first.twin(table[teachers[1]])), Layout.of(first.described)
+
+    table, kept = _with_own_levels_new(table, batches, 1), ~np.isin(np.arange(len(table)), sample)
     members = [rows[kept[rows]] for rows in rows_of_batches(batches)]
+    sizes, n_draws = _sizes(max_size), math.ceil(_N_DRAWS / n_batches)
+    _check_size(n_batches * n_draws, first)
     moments = [
-        _moments(features, table[rows], sizes[:-1], _orders(n_draws, len(rows), rng))
-        for rows in members
+        _moments(features[own], table[rows], sizes[:-1], _orders(n_draws, len(rows), rng))
+        for own, rows in zip(half, members, strict=True)
     ]
     means, mean_squares = (np.array([own[part] for own in moments]) for part in (0, 1))
 
+    # A batch's weight in each half's totals: features that differ by half count only in theirs.
     counts = np.minimum([len(rows) for rows in members], max_size)[:, None].astype(float)
-    n_rows = counts.sum()
-    centre, square = ((counts * part).sum(axis=0) / n_rows for part in (means, mean_squares))
-    variances = _variances(centre, square)
+    weights = np.array([counts * ((half == own)[:, None] | ~layout.is_joint) for own in (0, 1)])
+    totals, n_rows = weights.sum(axis=1), float(counts.sum())
+    centres, squares = ((weights * part).sum(axis=1) / totals for part in (means, mean_squares))
+    variances = _variances(centres, squares)[half]
     # A new batch has no part in what it is measured against, nor in its scale. Nor have these.
     n_others = n_rows - counts
-    others = (n_rows * centre - counts * means) / n_others
+    others = ((totals * centres)[half] - counts * means) / (totals[half] - counts)
     excess = layout.sampling_deviations(means, counts, others, n_others, variances) ** 2 - 1
     dispersions = layout.dispersions(excess.sum(axis=0) - excess, n_others)
 
     nulls = []
     for place, size in enumerate(sizes):
         drawn = means[:, None] if size == max_size else np.array([own[2][place] for own in moments])
-        owner, n = np.arange(n_batches).repeat(drawn.shape[1]), np.minimum(counts, size)
+        of, n = np.arange(n_batches).repeat(drawn.shape[1]), np.minimum(counts, size)
         deviations = layout.sampling_deviations(
-            np.vstack(drawn, dtype=float), n[owner], others[owner], n_others[owner], variances
+            np.vstack(drawn, dtype=float), n[of], others[of], n_others[of], variances[of]
         )
-        deviations /= np.sqrt(1 + n * dispersions)[owner]
-        nulls.append(_null(layout, size, deviations, n_batches))
-    overall = layout.dispersions(excess.sum(axis=0, keepdims=True), n_rows)[0]
-    return Baseline(features, layout, centre, square, n_rows, max_size, overall, tuple(nulls))
+        deviations /= np.sqrt(1 + n * dispersions)[of]
+        nulls.append(_null(layout, size, deviations, n_batches, n_rows))
+    overall = layout.dispersions(excess.sum(axis=0, keepdims=True), np.array(n_rows))[0]
+    typical = max_size / (max_size + totals[0])
+    return Baseline(
+        first, layout, centres[0], squares[0], n_rows, tuple(nulls), max_size, overall, typical
+    )
 
 
 def from_rows(
@@ -147,13 +163,14 @@ def from_rows(
 ) -> Baseline:
     """Score random sets of the reference's rows against the other rows."""
     each = np.arange(len(table))
-    features, kept = _learn(encoder, table, each, np.ones(len(table), bool), rng)
+    learning, kept = np.split(rng.permutation(each), [_n_learning(table)])
+    features = RowFeatures(encoder, table[learning], each[: len(learning)], table[learning])
     # Counting levels of two rows as new, too, covers the error in how often new ones turn up.
     table, layout = _with_own_levels_new(table, each, 2)[kept], Layout.of(features.described)
     centre, square, _ = _moments(features, table)
     variances, n_rows = _variances(centre, square), len(table)
 
-    sample = table[rng.permutation(n_rows)[:_DRAWN_ROWS]]
+    sample = table[:_DRAWN_ROWS]
     sizes = _sizes(min(n_rows // 2, _DRAWN_ROWS // 8))
     n_draws = max(_N_DRAWS, math.ceil(10 / alpha))  # ten of them lie above the threshold
     _check_size(n_draws, features)
@@ -165,21 +182,16 @@ def from_rows(
             means.astype(float), np.array(size), others, np.array(n_rows - size), variances
         )
         # Draws from few rows repeat each other, and stand for no more batches than those rows.
-        nulls.append(_null(layout, size, deviations, n_draws)._replace(n_batches=min(n_draws, n_rows)))
-    return Baseline(
-        features, layout, centre, square, n_rows, math.inf, np.zeros_like(centre), tuple(nulls)
-    )
+        nulls.append(
+            _null(layout, size, deviations, n_draws, n_rows)._replace(
+                n_batches=min(n_draws, n_rows)
+            )
+        )
+    return Baseline(features, layout, centre, square, n_rows, tuple(nulls))
 
 
-def _learn(
-    encoder: TableEncoder, table: Table, batches: Ints, spare: Flags, rng: np.random.Generator
-) -> tuple[RowFeatures, Flags]:
-    """Learn the features from some of the spare rows, and flag the rows that are left."""
-    size = min(math.ceil(_LEARNING_SHARE * len(table)), _LEARNING_ROWS)
-    rows = rng.permutation(np.flatnonzero(spare))[:size]
-    kept = np.ones(len(table), bool)
-    kept[rows] = False
-    return RowFeatures(encoder, table[rows], np.unique(batches[rows], return_inverse=True)[1]), kept
+def _n_learning(table: Table) -> int:
+    return min(math.ceil(_LEARNING_SHARE * len(table)), _LEARNING_ROWS)
 
 
 def _with_own_levels_new(table: Table, batches: Ints, at_most: int) -> Table:
@@ -237,7 +249,7 @@ def _variances(means: Floats, mean_squares: Floats) -> Floats:
     return np.maximum(mean_squares - means**2, 0)
 
 
-def _null(layout: Layout, size: int, deviations: Floats, n_batches: int) -> Null:
+def _null(layout: Layout, size: int, deviations: Floats, n_batches: int, n_rows: float) -> Null:
     """Score draws that come batch by batch, each set by its mean and spread in other batches."""
     sets = layout.set_sizes(deviations)
     by_batch = sets.reshape(n_batches, -1, sets.shape[1])
@@ -249,12 +261,10 @@ def _null(layout: Layout, size: int, deviations: Floats, n_batches: int) -> Null
         return np.maximum(np.sqrt(_variances(means, mean_squares)), least)
 
     means, squares = ((part.sum(axis=0) - part) / (n_batches - 1) for part in (first, second))
-    set_scores = _set_scores(by_batch, means[:, None], spreads(means, squares)[:, None])
-    scores = np.maximum(layout.single_scores(deviations).max(axis=1), set_scores.max(axis=2).ravel())
+    set_scores = layout.set_scores(by_batch, means[:, None], spreads(means, squares)[:, None])
+    scores = np.maximum(
+        layout.single_scores(deviations, n_rows / size).max(axis=1), set_scores.max(axis=2).ravel()
+    )
     means, squares = first.mean(axis=0), second.mean(axis=0)
     ranked = np.sort(scores)[::-1].astype(np.float32)
     return Null(size, ranked, n_batches, means, spreads(means, squares))
-
-
-def _set_scores(sizes: Floats, means: Floats, spreads: Floats) -> Floats:
-    return (sizes - means) / spreads + _SET_HEAD_START

@@ -95,8 +95,10 @@ def check_table(
         )
         if codes.max() >= n_known
     }
-    reasons = _reasons(baseline, verdict, new_levels) if verdict.pvalue <= alpha else {}
-    reasons = table.broken | {name: why for name, why in reasons.items() if name not in table.broken}
+    reasons = _reasons(baseline, verdict, table, new_levels) if verdict.pvalue <= alpha else {}
+    reasons = table.broken | {
+        name: why for name, why in reasons.items() if name not in table.broken
+    }
     pvalue = 0.0 if table.broken else verdict.pvalue
     return DriftCheck(
         bool(pvalue <= alpha),
@@ -111,7 +113,7 @@ def check_table(
 
 
 def _reasons(
-    baseline: Baseline, verdict: Verdict, new_levels: dict[Hashable, list[str]]
+    baseline: Baseline, verdict: Verdict, table: Table, new_levels: dict[Hashable, list[str]]
 ) -> dict[Hashable, str]:
     """Name the columns behind an alarm, each with the feature that says most about it."""
     described, sets = baseline.features.described, baseline.layout.sets
@@ -126,10 +128,7 @@ def _reasons(
     # A column that changes by itself also upsets its relations with others, which are innocent.
     own = [i for i in beyond if described[i].kind != "relation"]
     if own:
-        culprits = {described[i].column for i in own}
-        first_relation = [i for i in beyond if described[i].kind == "relation"][:1]
-        beyond = own + [i for i in first_relation if scores[i] > scores[own[0]]]
-        beyond = [i for i in beyond if i in own or described[i].column not in culprits]
+        beyond = own if beyond[0] in own else [*own, beyond[0]]
 
     reasons: dict[Hashable, str] = {}
     for i in beyond:
@@ -139,6 +138,8 @@ def _reasons(
             listed = ", ".join(map(repr, new_levels[name][:_N_NAMED]))
             reasons[name] = f"new level {listed} in {now:.1%} of rows"
         elif kind == "share":
+            if words == "missing" and name in table.worded:
+                words = "missing or not a number"
             reasons.setdefault(name, f"{words} in {now:.1%} of rows, usually {usually:.1%}")
         else:
             reasons.setdefault(name, words[int(now > usually)])

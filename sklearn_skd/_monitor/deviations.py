@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import rel_entr
+from scipy.special import ndtri, rel_entr
 
 from sklearn_skd._arrays import averager
 from sklearn_skd._data.columns import factorize
@@ -16,9 +16,12 @@ from sklearn_skd._typing import Flags, Floats, Ints
 
 # Features are of order 1 and held in float32, so a smaller variance is rounding error.
 _LEAST_VARIANCE = 1e-8
-# A new level counts this many times. One row of it is then enough for an alarm, in a column
-# whose reference batches brought no new levels of their own.
-_NEW_LEVEL_WEIGHT = 3.0
+# A new level counts up to this many times, so that one row of it is enough for an alarm in a
+# column where ordinary batches bring none. The full weight takes a reference of this many times
+# the batch's rows: a level that a shorter one has missed may well turn up by chance.
+_NEW_LEVEL_WEIGHT, _LONG_REFERENCE = 3.0, 50
+# Sets and single features are put level where each would pass this share of ordinary batches.
+_TAIL = 0.025
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Layout:
 
     is_share: Flags
     is_new_level: Flags
+    is_joint: Flags  #: whether a feature involves several columns
     sets: csr_array  #: (sets, features): averages the features of each set
     columns: csr_array  #: (columns, features): averages the shares of each column
     column_of: Ints  #: of each feature, as a row of ``columns``
@@ -38,7 +42,8 @@ class Layout:
         sets = _codes([feature.set for feature in features])
         columns = _codes([f.column if s else None for f, s in zip(features, is_share, strict=True)])
         # Code 0 holds the features that belong to no set, or that are no column's shares.
-        return cls(is_share, kinds == "new level", averager(sets)[1:], averager(columns), columns)
+        is_new_level, is_joint = kinds == "new level", np.isin(kinds, ["relation", "rows"])
+        return cls(is_share, is_new_level, is_joint, averager(sets)[1:], averager(columns), columns)
 
     def sampling_deviations(
         self, means: Floats, sizes: Floats, others: Floats, n_others: Floats, variances: Floats
@@ -76,8 +81,16 @@ class Layout:
         """Return the root mean square of each set's deviations, of shape (batches, sets)."""
         return np.sqrt(self.sets @ (deviations * deviations).T).T
 
-    def single_scores(self, deviations: Floats) -> Floats:
-        return np.abs(deviations) * np.where(self.is_new_level, _NEW_LEVEL_WEIGHT, 1)
+    def single_scores(self, deviations: Floats, ratio: float) -> Floats:
+        """Return each feature's score. The reference has ``ratio`` times the batch's rows."""
+        weight = 1 + (_NEW_LEVEL_WEIGHT - 1) * min(ratio / _LONG_REFERENCE, 1)
+        return np.abs(deviations) * np.where(self.is_new_level, weight, 1)
+
+    def set_scores(self, sizes: Floats, means: Floats, spreads: Floats) -> Floats:
+        """Return each set's score, on a par with those of the far more numerous features."""
+        n_sets, n_features = self.sets.shape
+        head_start = ndtri(_TAIL / n_sets) - ndtri(_TAIL / 2 / n_features)
+        return (sizes - means) / spreads + head_start
 
 
 def _codes(keys: list[Hashable | None]) -> Ints:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,7 +20,7 @@ from sklearn_skd.kernels._rows import Pairs, Pool, Rows
 from sklearn_skd.kernels._scores import NormalScores
 
 # These four fix the size of a fitted monitor, whatever the size of its reference.
-_N_QUANTILES, _N_ANCHORS, _N_AXES, _N_LEVELS = 255, 64, 128, 48
+_N_QUANTILES, _N_ANCHORS, _N_AXES, _N_LEVELS = 255, 64, 512, 48
 # A histogram for each numeric column, unless they are as many as in an embedding.
 _N_BINS, _MAX_BINNED_COLUMNS = 8, 100
 # A column's usual range is left by this share of the batches, and by at least two.
@@ -53,19 +54,24 @@ _RELATED = (
 class RowFeatures:
     """Bounded or light-tailed features of single columns, their relations, and whole rows.
 
-    They are learnt from a sample of the reference, whose rows must then serve for nothing else:
-    those rows fit the features better than any new row will.
-
+    Single columns are learnt from ``sample``, and relations and whole rows from ``rows``. These
+    fit the features better than any new row will, so they must not be measured with them.
     ``batches`` holds the batch of each row of the sample. Independent rows are a batch each.
     """
 
-    def __init__(self, encoder: TableEncoder, sample: Table, batches: Ints) -> None:
+    def __init__(self, encoder: TableEncoder, sample: Table, batches: Ints, rows: Table) -> None:
         self.numeric = [name for name, plan in encoder.columns_.items() if not plan.levels]
         self.categories = [name for name, plan in encoder.columns_.items() if plan.levels]
         self.n_levels = np.array([len(levels) for levels in sample.levels], np.intp)
         self._learn_columns(encoder, sample, batches)
-        self._learn_rows(self._design(sample)[0])
+        self._learn_rows(self._design(rows)[0])
         self.described = list(self._describe(sample.levels))
+
+    def twin(self, rows: Table) -> Self:
+        """Return the same features, with relations and whole rows learnt from as many others."""
+        twin = copy.copy(self)
+        twin._learn_rows(self._design(rows)[0])
+        return twin
 
     def _learn_columns(self, encoder: TableEncoder, sample: Table, batches: Ints) -> None:
         self.medians = np.array([encoder.columns_[name].median for name in self.numeric])
@@ -104,7 +110,8 @@ class RowFeatures:
         # Similarities to the anchors are much alike. On their principal axes, a direction in
         # which batches always vary does not drown the others.
         self.kernel_axes = [
-            _principal_axes(values - values.mean(axis=0))[0] for values in self._similarities(design)
+            _principal_axes(values - values.mean(axis=0))[0]
+            for values in self._similarities(design)
         ]
 
     def _design(self, table: Table) -> tuple[Floats, list[Floats]]:
@@ -113,7 +120,9 @@ class RowFeatures:
         scores = np.where(gaps, self.medians, table.numbers)
         if self.scores is not None:
             scores = Rows(scores).view(self.scores)
-        levels = [codes[:, None] == own for codes, own in zip(table.codes.T, self.common, strict=True)]
+        levels = [
+            codes[:, None] == own for codes, own in zip(table.codes.T, self.common, strict=True)
+        ]
         return np.hstack([scores, gaps[:, self.with_gaps], *levels]), levels
 
     def _errors(self, design: Floats, components: Floats) -> tuple[Floats, Floats]:
@@ -132,7 +141,9 @@ class RowFeatures:
         n_rows, n_numeric = table.numbers.shape
         design, levels = self._design(table)
         scores, gaps = design[:, :n_numeric], np.isnan(table.numbers)
-        bin_of = ndtri(np.arange(1, _N_BINS) / _N_BINS).searchsorted(scores) if len(self.bins) else 0
+        bin_of = (
+            ndtri(np.arange(1, _N_BINS) / _N_BINS).searchsorted(scores) if len(self.bins) else 0
+        )
         histograms = np.where(gaps, GAP, bin_of)[:, :, None] == self.bins
 
         centred = design - self.centre
@@ -178,7 +189,10 @@ class RowFeatures:
         for kind, words in (
             ("location", ("its values are lower", "its values are higher")),
             ("spread", ("its values keep nearer the median", "its values lie further out")),
-            ("relation", ("it is low, given the other columns", "it is high, given the other columns")),
+            (
+                "relation",
+                ("it is low, given the other columns", "it is high, given the other columns"),
+            ),
         ):
             yield from (Feature(kind, name, words, kind) for name in numeric)
         yield from (Feature("relation", name, _RELATED, "errors") for name in numeric)
@@ -193,7 +207,7 @@ class RowFeatures:
 def _principal_axes(centred: Floats) -> tuple[Floats, Floats]:
     """Return the leading axes, of shape (columns, axes), and the variance along each."""
     n_axes = min(_N_AXES, *centred.shape)
-    _, lengths, axes = randomized_svd(centred, n_axes, n_iter=2, random_state=0)
+    _, lengths, axes = randomized_svd(centred, n_axes, n_iter=1, random_state=0)
     return axes.T.copy(), lengths**2 / len(centred)
 
 
@@ -214,7 +228,7 @@ def _common_levels(codes: Ints, batches: Ints, n_levels: int) -> Ints:
     """Return the levels that are in most batches. One batch's own levels say nothing of others."""
     n_batches = batches_with_level(codes, batches, n_levels)
     ranked = np.argsort(-n_batches, kind="stable")[:_N_LEVELS]
-    return ranked[n_batches[ranked] > 1]
+    return ranked[: max(1, np.count_nonzero(n_batches > 1))]
 
 
 def batches_with_level(codes: Ints, batches: Ints, n_levels: int) -> Ints:

@@ -32,6 +32,7 @@ class Table:
     levels: list[list[str]]  #: of each category: the encoder's, and then any new ones
     broken: dict[Hashable, str]  #: why a column could not be read; it is then all gaps
     extra: list[Hashable]  #: columns that the reference did not have
+    worded: set[Hashable]  #: numeric columns with words in them, which are read as gaps
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -47,9 +48,14 @@ def check_rows(X: Any) -> None:
             "The monitor takes no sparse matrix. Reduce it first, with TruncatedSVD for example, "
             "or call .toarray()."
         )
-    if not hasattr(X, "__array__") or hasattr(X, "__len__"):
-        if not count_rows(X):
-            raise ValueError("The data are empty: there are no rows to measure.")
+    only_converts = hasattr(X, "__array__") and not hasattr(X, "__len__")
+    if not (only_converts or count_rows(X)):
+        raise ValueError("The data are empty: there are no rows to measure.")
+    if len(getattr(X, "shape", ())) == 1:
+        raise ValueError(
+            "Expected a 2D table, but X is 1D. Reshape your data: frame[[name]] is one column, "
+            "and frame.iloc[[place]] is one row."
+        )
 
 
 def read_table(encoder: TableEncoder, X: Any) -> Table:
@@ -57,12 +63,15 @@ def read_table(encoder: TableEncoder, X: Any) -> Table:
     frame, extra = as_frame(X), []
     if frame is not None and encoder._named:
         present = [name for name in frame.columns if name in encoder.columns_]
-        extra = [n for n in frame.columns if n not in encoder.columns_ and n not in encoder.skipped_]
+        extra = [
+            n for n in frame.columns if n not in encoder.columns_ and n not in encoder.skipped_
+        ]
         columns = read_columns(select(frame, present)) if present else {}
     else:
         columns = encoder._read(X, reset=False)
     n_rows = n_rows_of(X)
     numbers, codes, levels, broken = [], [], [], {}
+    worded = set()
     for name, plan in encoder.columns_.items():
         column = columns.get(name)
         if column is None or column.storage in ("date", "nested"):
@@ -82,10 +91,14 @@ def read_table(encoder: TableEncoder, X: Any) -> Table:
             levels.append(list(known))
         else:
             numbers.append(kinds.as_numbers(column))
+            if not column.is_numeric and np.isnan(numbers[-1][column.values != GAP]).any():
+                worded.add(name)
     values = np.array(numbers, float).reshape(-1, n_rows).T
     # Only ranks are used, so infinity is just the largest number.
     np.clip(values, -MAGNITUDE_LIMIT, MAGNITUDE_LIMIT, out=values)
-    return Table(values, np.array(codes, np.intp).reshape(-1, n_rows).T, levels, broken, extra)
+    return Table(
+        values, np.array(codes, np.intp).reshape(-1, n_rows).T, levels, broken, extra, worded
+    )
 
 
 def split_batches(X: Any, batches: Any) -> tuple[Any, list[Any], Ints]:

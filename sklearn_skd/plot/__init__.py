@@ -11,6 +11,7 @@ except ImportError as error:
 from sklearn_skd.plot._curves import CurvesDisplay
 from sklearn_skd.plot._features import FeaturesDisplay
 from sklearn_skd.plot._kernels import KernelsDisplay
+from sklearn_skd.plot._monitor import MonitorDisplay
 from sklearn_skd.plot._null import NullDistributionDisplay
 from sklearn_skd.plot._power import PowerDisplay
 from sklearn_skd.plot._witness import WitnessDisplay
@@ -19,6 +20,7 @@ __all__ = [
     "CurvesDisplay",
     "FeaturesDisplay",
     "KernelsDisplay",
+    "MonitorDisplay",
     "NullDistributionDisplay",
     "PowerDisplay",
     "WitnessDisplay",
