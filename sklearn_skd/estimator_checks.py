@@ -1,4 +1,4 @@
-"""Checks for two-sample and independence tests: scikit-learn's, and the statistical ones that it lacks.
+"""Checks for two-sample and independence tests: scikit-learn's, and statistical ones.
 
 scikit-learn's own checks pass a test whose p-value is a random number. These do not.
 """

@@ -20,7 +20,7 @@ _MAX_LEVELS = 50
 
 
 def read_outcome(y: Any, n_rows: int) -> Floats:
-    """Return y as (rows, columns). Ordered values become numbers, and other categories indicators."""
+    """Return y as (rows, columns). Categories in no order become indicators."""
     if y is None:
         raise ValueError(
             "The test requires y to be passed, but the target y is None. Give each row's outcome."

@@ -34,9 +34,10 @@ _UNITS_PER_SELECTED = 4
 _FEW_COLUMNS = 24
 # So are this many principal components, which are learnt on this many rows.
 _COMPONENTS, _COMPONENT_ROWS = 6, 64
-# How many functions may be expected to be selected by chance. One that the labels select takes
-# more of their variance with it, and so costs more power.
-_LABEL_SLIPS, _MEASURED_SLIPS = 0.3, 1.0
+# The measurements select one function by chance for this many units, and this many at most.
+_UNITS_PER_SLIP, _MAX_SLIPS = 200, 3.0
+# One that the labels select by chance costs more power, so they are allowed this share of that.
+_LABEL_SLIPS = 0.4
 # A search for a step's place counts as this many tries.
 _STEP_TRIES = 8
 
@@ -139,8 +140,9 @@ def _select(
     candidates = basis.projector(candidates)
     labels, measured = (basis.projector(standardised(part)) for part in (labels, measured))
     n_tried = candidates.shape[1] + _STEP_TRIES * len(steps) + 1
-    label_limit = chdtri(1, _LABEL_SLIPS / (n_tried * max(labels.shape[1], 1)))
-    chance = _MEASURED_SLIPS / (n_tried * max(measured.shape[1], 1))
+    slips = min(len(labels) / _UNITS_PER_SLIP, _MAX_SLIPS, n_tried / 2)
+    label_limit = chdtri(1, _LABEL_SLIPS * slips / (n_tried * max(labels.shape[1], 1)))
+    chance = slips / (n_tried * max(measured.shape[1], 1))
     for _ in range(limit):
         labels, measured = _directions(labels), _directions(measured)
         tried = np.hstack([candidates, basis.residuals(steps.likeliest(labels, measured))])
