@@ -1,159 +1,274 @@
-"""Coverage and width of the 95% interval, and the tests of a margin, against exact truths."""
+"""The scale of the distance, the coverage of its 95% interval, and the tests of a margin.
 
-from functools import cache, partial
-from itertools import product
+The truth is the distance of a very large sample from the same source.
+"""
+
+import warnings
+from functools import partial
 
 import numpy as np
 from common import run
-from joblib import Parallel, delayed
-from scipy import special, stats
-from scipy.optimize import brentq
-from scipy.spatial.distance import cdist
+from scipy.signal import lfilter
+from scipy.sparse import csr_array
 
 from sklearn_skd import EnergyTwoSampleTest, MedianKernelTwoSampleTest, SupKernelTwoSampleTest
 
-# A distribution is a list of Gaussian parts: (share, shift along the diagonal, variance).
-STANDARD = [(1.0, 0.0, 1.0)]
+OPTIONS = {"n_permutations": 0, "random_state": 0}
+TESTS = {
+    "Default": SupKernelTwoSampleTest(**OPTIONS),
+    "Energy": EnergyTwoSampleTest(**OPTIONS),
+    "GKD": MedianKernelTwoSampleTest(**OPTIONS),
+    "rbf": SupKernelTwoSampleTest("rbf", **OPTIONS),
+}
+# The very large sample has about this many rows in all.
+LARGE = 40_000
+
+# A source takes a generator and the two groups' sizes, and returns X, y and the design.
 
 
-def _draw(rng, parts, n, d):
-    shares, shifts, variances = np.transpose(parts)
-    part = rng.choice(len(parts), (n, 1), p=shares)
-    return rng.normal(shifts[part] / d**0.5, variances[part] ** 0.5, (n, d))
+def shifted(rng, n, m, columns=1, shift=0.0, moved=1, spread=1.0):
+    X, y = rng.normal(size=(n + m, columns)), np.repeat([0, 1], [n, m])
+    X[n:] *= spread
+    X[n:, :moved] += shift
+    return X, y, {}
 
 
-def _true_distance(first, second, d, gammas):
-    """Return the closed form of the largest distance over Gaussian kernels, or the energy's."""
-    signed = [*first, *((-share, *rest) for share, *rest in second)]
-    total = 0
-    for (a, shift_a, variance_a), (b, shift_b, variance_b) in product(signed, signed):
-        gap, variance = (shift_a - shift_b) ** 2, variance_a + variance_b
-        if gammas is None:
-            # The mean of a noncentral chi, as a Poisson mixture of central ones.
-            counts = np.arange(5000)
-            shares = stats.poisson.pmf(counts, gap / (2 * variance))
-            mean = -((2 * variance) ** 0.5) * shares @ special.poch(d / 2 + counts, 0.5)
-        else:
-            widening = 1 + 2 * gammas * variance
-            mean = widening ** (-d / 2) * np.exp(-gammas * gap / widening)
-        total += a * b * mean
-    return float(np.sqrt(max(np.max(total), 0)))
+def events(rng, n, m, rates, columns=1):
+    y = np.repeat([0, 1], [n, m])
+    return 1.0 * (rng.random((n + m, columns)) < np.take(rates, y)[:, None]), y, {}
 
 
-def _grid(d):
-    return np.array([0.125, 0.5, 2, 8]) / (2 * d)
+def correlated(rng, n, m):
+    X, y, _ = shifted(rng, n, m, 2)
+    X[n:, 1] = 0.9 * X[n:, 0] + np.sqrt(1 - 0.9**2) * X[n:, 1]
+    return X, y, {}
 
 
-def _shifted(distance, d, first=STANDARD):
-    """Return `first`, moved until it lies at this distance."""
-
-    def moved(by):
-        return [(share, shift + by, variance) for share, shift, variance in first]
-
-    def miss(by):
-        return _true_distance(first, moved(by), d, _grid(d)) - distance
-
-    return moved(brentq(miss, 0, 100) if distance else 0)
+def outliers(rng, n, m):
+    X, y, _ = shifted(rng, n, m, 5)
+    X[n:] += 6 * (rng.random((m, 1)) < 0.1)
+    return X, y, {}
 
 
-def _wald_width(x, y, gammas):
-    """Return the width of the plug-in normal interval at the best kernel."""
-    candidates = []
-    for gamma in gammas:
-        xx, xy, yy = (np.exp(-gamma * cdist(*p, "sqeuclidean")) for p in ((x, x), (x, y), (y, y)))
-        on_x = (xx.sum(axis=1) - 1) / (len(x) - 1) - xy.mean(axis=1)
-        on_y = (yy.sum(axis=1) - 1) / (len(y) - 1) - xy.mean(axis=0)
-        error = 2 * np.sqrt(on_x.var(ddof=1) / len(x) + on_y.var(ddof=1) / len(y))
-        candidates.append((on_x.mean() + on_y.mean(), error))
-    square, error = max(candidates)
-    return np.ptp(np.sqrt(np.maximum(square + 1.96 * error * np.array([-1, 1]), 0)))
+def pairs(rng, n, m, shift):
+    X, y, _ = shifted(rng, n, n, 3, shift, 3)
+    subjects = np.tile(np.arange(n), 2)
+    return X + 2 * rng.normal(size=(n, 3))[subjects], y, {"strata": subjects}
 
 
-def _fits(test, first, second, sizes, d, runs):
-    for seed in range(runs):
-        rng = np.random.default_rng([*sizes, d, seed])
-        x, y = (_draw(rng, parts, n, d) for parts, n in zip((first, second), sizes, strict=True))
-        yield test.fit(np.vstack([x, y]), np.repeat([0, 1], sizes)), x, y
+def paired_events(rng, n, m):
+    before = rng.random(n) < 0.3
+    X = 1.0 * np.concatenate([before, before | (rng.random(n) < 0.05)])[:, None]
+    return X, np.repeat([0, 1], n), {"strata": np.tile(np.arange(n), 2)}
 
 
-def _coverage(name, first, second, sizes, d, runs):
-    row = {"Distance": name, "Rows": "{}+{}".format(*sizes), "Columns": d}
-    test = SupKernelTwoSampleTest("rbf", gammas=_grid(d), n_permutations=0)
-    truth, bounds, wald = _true_distance(first, second, d, _grid(d)), [], []
-    for fitted, x, y in _fits(test, first, second, sizes, d, runs):
-        bounds.append(fitted.confidence_interval())
-        if truth > 0.3 and len(wald) < 200:
-            wald.append(np.ptp(bounds[-1]) / _wald_width(x, y, _grid(d)))
-    low, high = np.transpose(bounds)
-    row |= {"Truth": truth, "Coverage": f"{np.mean((low <= truth + 1e-7) & (truth <= high)):.1%}"}
-    row |= {"Width": f"{np.mean(high - low):.3f}", "Over Wald's": np.mean(wald) if wald else ""}
-    for title, sibling in (("Energy", EnergyTwoSampleTest), ("GKD", MedianKernelTwoSampleTest)):
-        covered, truths = [], cache(partial(_true_distance, first, second, d))
-        for fitted, *_ in _fits(sibling(n_permutations=0), first, second, sizes, d, runs):
-            gamma = fitted.best_kernel_.params.get("gamma")
-            low, high = fitted.confidence_interval()
-            covered.append(low - 1e-6 <= truths(gamma) <= high)
-        row[f"{title} coverage"] = f"{np.mean(covered):.1%}"
-    return row
+def strata(rng, n, m, shift):
+    """Four batches, of which the later ones read higher and hold more of the second group."""
+    X, y, _ = shifted(rng, n, m, 3, shift, 3)
+    shares = np.array([0.4, 0.3, 0.2, 0.1])
+    batch = np.concatenate([rng.choice(4, n, p=shares), rng.choice(4, m, p=shares[::-1])])
+    return X + 0.7 * batch[:, None], y, {"strata": batch}
 
 
-def coverage(arguments):
-    """The supremum over four Gaussian kernels, and its two siblings."""
-    distances = {"zero": 0, "small": 0.1, "large": 0.5}
-    cases = [
-        (name, STANDARD, _shifted(distance, d), sizes, d)
-        for (name, distance), sizes, d in product(
-            distances.items(), [(50, 50), (200, 200), (30, 150)], (2, 200)
-        )
-    ]
-    for n, d in product((50, 200), (2, 200)):
-        dirty = [(0.9, 0.0, 1.0), (0.1, 3 * d**0.5, 9.0)]
-        cases.append(("10% outliers in one group", STANDARD, dirty, (n, n), d))
-    tasks = (delayed(_coverage)(*case, arguments.runs) for case in cases)
-    yield from Parallel(-1, return_as="generator")(tasks)
+def clusters(rng, n, m, shift, shared=False):
+    """Subjects with 1 to 9 rows each. If shared, half of them are in both groups."""
+    subject = np.arange(n + m)
+    if shared:
+        subject[n : n + m // 2] = np.arange(m // 2)
+    unit = np.arange(n + m).repeat(rng.integers(1, 10, n + m))
+    y = (unit >= n).astype(int)
+    X = rng.normal(size=(n + m, 3))[subject[unit]] + rng.normal(size=(len(y), 3))
+    return X + shift * y[:, None], y, {"clusters": subject[unit]}
 
 
-def _margin_rates(n, d, runs, margin=0.3):
-    test = SupKernelTwoSampleTest("rbf", gammas=_grid(d), n_permutations=0)
-    rates = {}
-    for distance in (0, margin, 2 * margin):
-        pvalues = [
-            (fitted.equivalence_test(margin).pvalue, fitted.relevance_test(margin).pvalue)
-            for fitted, *_ in _fits(test, STANDARD, _shifted(distance, d), (n, n), d, runs)
-        ]
-        rates[distance] = [f"{rate:.1%}" for rate in np.mean(np.less_equal(pvalues, 0.05), axis=0)]
-    return {
-        "Rows": f"{n}+{n}",
-        "Columns": d,
-        "Equivalence, at the margin": rates[margin][0],
-        "at distance 0": rates[0][0],
-        "Relevance, at the margin": rates[margin][1],
-        "at twice the margin": rates[2 * margin][1],
-    }
+def series(rng, n, m, shift):
+    X, y, _ = shifted(rng, n, m, 3)
+    return lfilter([0.8], [1, -0.6], X, axis=0) + shift * y[:, None], y, {"serial": True}
 
 
-def margins(arguments):
-    """How often each test rejects, with a margin of 0.3."""
-    tasks = (delayed(_margin_rates)(n, d, arguments.runs) for n, d in product((50, 200), (2, 200)))
-    yield from Parallel(-1)(tasks)
+def confounded(rng, n, m, shift):
+    """The second group is older by one standard deviation, and every column rises with age."""
+    X, y, _ = shifted(rng, n, m, 3, shift, 3)
+    age = rng.normal(size=(n + m, 1)) + y[:, None]
+    return X + age, y, {"covariates": age}
 
 
-def distance_scale(arguments):
-    """The default test's distance_ for familiar changes of standard normal columns."""
-    changes = {
-        **{f"Every column shifted by {s} sd": lambda y, s=s: y + s for s in (0.2, 0.5, 1, 2, 1000)},
-        "One column shifted by 1 sd": lambda y: y + np.eye(y.shape[1])[0],
-        "Spread 1.25 times as large": lambda y: 1.25 * y,
-        "Spread twice as large": lambda y: 2 * y,
-    }
-    test, labels = SupKernelTwoSampleTest(n_permutations=0, random_state=0), np.repeat([0, 1], 5000)
-    for name, change in changes.items():
-        row = {"Change": name}
-        for d in (1, 10, 100):
-            x, y = np.random.default_rng(0).normal(size=(2, 5000, d))
-            row[f"d = {d}"] = test.fit(np.vstack([x, change(y)]), labels).distance_
+def sparse_counts(rng, n, m):
+    y = np.repeat([0, 1], [n, m])
+    rates = np.geomspace(0.005, 0.5, 40) * (1 + y[:, None])
+    return csr_array(1.0 * rng.poisson(rates)), y, {}
+
+
+def _fit(test, source, rng, sizes):
+    X, y, design = source(rng, *sizes)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of duplicate rows and coarse designs
+        return test.fit(X, y, **design)
+
+
+def _truth(test, source, sizes):
+    scale = LARGE // sum(sizes) // (4 if getattr(source, "func", None) is clusters else 1)
+    return _fit(test, source, np.random.default_rng(0), [scale * n for n in sizes]).distance_
+
+
+def _coverage(cases, runs, tests=TESTS):
+    """Yield each case's coverage. A case of equal groups has the truth 0."""
+    for name, source, sizes, equal in cases:
+        row = {"Data": name, "Units": "{:,}+{:,}".format(*sizes)}
+        for title, test in tests.items():
+            truth = 0.0 if equal else _truth(test, source, sizes)
+            rng = np.random.default_rng(1)
+            fits = (_fit(test, source, rng, sizes) for _ in range(runs))
+            low, high = np.transpose([fitted.confidence_interval() for fitted in fits])
+            if title == "Default":
+                row |= {"Distance": truth, "Width": float(np.mean(high - low))}
+            row[title] = f"{np.mean((low <= truth + 1e-7) & (truth <= high)):.1%}"
         yield row
 
 
+def coverage(arguments):
+    """Independent rows."""
+    gaussian = [
+        ("Equal, 2 columns", {"columns": 2}, (50, 50)),
+        ("Equal, 100 columns", {"columns": 100}, (20, 80)),
+        ("Shift of 1", {"shift": 1}, (100, 100)),
+        ("Shift of 4", {"shift": 4}, (5, 5)),
+        ("Shift of 2 in 3 columns", {"shift": 2, "columns": 3, "moved": 3}, (10, 10)),
+        ("Shift of 1 in one column of 30", {"shift": 1, "columns": 30}, (50, 50)),
+        ("Shift of 0.5 in 50 columns", {"shift": 0.5, "columns": 50, "moved": 50}, (20, 80)),
+        ("Spread doubled, 5 columns", {"spread": 2, "columns": 5}, (50, 50)),
+    ]
+    cases = [(name, partial(shifted, **how), n, "Equal" in name) for name, how, n in gaussian]
+    cases += [("Correlation of 0.9", correlated, (50, 50), False)]
+    cases += [("10% outliers", outliers, (50, 50), False)]
+    for rates, sizes in [
+        ((0, 0.05), (30, 30)),
+        ((0.001, 0.01), (100, 100)),
+        ((0, 0.2), (30, 30)),
+        ((0.1, 0.9), (10, 10)),
+        ((0.05, 0.05), (10, 100)),
+    ]:
+        name = "Event rates {} and {}".format(*rates)
+        cases.append((name, partial(events, rates=rates), sizes, rates[0] == rates[1]))
+    yield from _coverage(cases, arguments.runs)
+
+
+def coverage_designs(arguments):
+    """Each design, with equal groups and with a shift of 1 in three columns."""
+    designs = [
+        ("Pairs", pairs, (30, 30)),
+        ("Confounded strata", strata, (50, 50)),
+        ("Clusters", clusters, (12, 12)),
+        ("Subjects, half in both groups", partial(clusters, shared=True), (16, 16)),
+        ("Time series", series, (150, 150)),
+        ("A confounding covariate", confounded, (60, 60)),
+    ]
+    cases = [
+        (f"{name}, {'shifted' if shift else 'equal'}", partial(source, shift=shift), n, not shift)
+        for name, source, n in designs
+        for shift in (0, 1)
+    ]
+    cases.append(("Pairs with rare changes", paired_events, (40, 40), False))
+    yield from _coverage(cases, arguments.runs, {t: TESTS[t] for t in ("Default", "Energy")})
+
+
+def coverage_routes(arguments):
+    """Studies in bundles, on landmarks, and sparse. Each has a fifth of the runs."""
+    sizes, shift = (400, 400), partial(shifted, columns=10, moved=10, shift=0.3)
+    cases = [
+        ("Correlation of 0.9", correlated, sizes, False),
+        ("Shift of 0.3 in 10 columns", shift, sizes, False),
+        ("Sparse counts", sparse_counts, sizes, False),
+        ("Pairs, shifted", partial(pairs, shift=0.5), sizes, False),
+        ("Confounded strata, equal", partial(strata, shift=0), sizes, True),
+        ("A confounding covariate, equal", partial(confounded, shift=0), sizes, True),
+        ("A confounding covariate, shifted", partial(confounded, shift=0.5), sizes, False),
+    ]
+    tests = {
+        "Default": TESTS["Default"],
+        "Energy, bundles": TESTS["Energy"],
+        "Energy, landmarks": EnergyTwoSampleTest(approximation="landmarks", **OPTIONS),
+    }
+    yield from _coverage(cases, arguments.runs // 5, tests)
+
+
+def margins(arguments):
+    """How often the default's tests reject, with the distance of a shift of 0.5 as the margin."""
+    test = TESTS["Default"]
+    for columns, moved in ((1, 1), (20, 1), (20, 20)):
+        source, rates = partial(shifted, columns=columns, moved=moved), {}
+        margin = _truth(test, partial(source, shift=0.5), (200, 200))
+        for shift in (0, 0.5, 1):
+            rng, moving = np.random.default_rng(1), partial(source, shift=shift)
+            pvalues = [
+                (fitted.equivalence_test(margin).pvalue, fitted.relevance_test(margin).pvalue)
+                for fitted in (_fit(test, moving, rng, (200, 200)) for _ in range(arguments.runs))
+            ]
+            rates[shift] = [f"{rate:.1%}" for rate in np.less_equal(pvalues, 0.05).mean(axis=0)]
+        yield {
+            "Columns shifted": f"{moved} of {columns}",
+            "Equivalence, at the margin": rates[0.5][0],
+            "with no shift": rates[0][0],
+            "Relevance, at the margin": rates[0.5][1],
+            "at twice the shift": rates[1][1],
+        }
+
+
+def distance_scale(arguments):
+    """The default distance for familiar changes of standard normal columns."""
+    rng = np.random.default_rng(0)
+
+    def first(y, column):
+        return np.column_stack([column, y[:, 1:]])
+
+    changes = {
+        **{f"Every column shifted by {s} sd": lambda y, s=s: y + s for s in (0.2, 0.5, 1, 2, 1000)},
+        "One column shifted by 1 sd": lambda y: first(y, y[:, 0] + 1),
+        "Spread 1.25 times as large": lambda y: 1.25 * y,
+        "Spread twice as large": lambda y: 2 * y,
+        "10% of one column set to -999": lambda y: first(
+            y, np.where(rng.random(len(y)) < 0.1, -999, y[:, 0])
+        ),
+        "All correlations 0.5": lambda y: (y + rng.normal(size=(len(y), 1))) / np.sqrt(2),
+    }
+    labels = np.repeat([0, 1], 5000)
+    for name, change in changes.items():
+        row = {"Change": name}
+        for d in (1, 10, 100):
+            x, y = rng.normal(size=(2, 5000, d))
+            row[f"d = {d}"] = TESTS["Default"].fit(np.vstack([x, change(y)]), labels).distance_
+        yield row
+
+
+def distance_noise(arguments):
+    """The default distance on small samples. Each case has a fifth of the runs."""
+    for name, n_groups, size, columns, moved in [
+        ("Equal", 2, 20, 1, 0),
+        ("Equal", 2, 20, 5, 0),
+        ("Equal", 2, 50, 500, 0),
+        ("Equal", 10, 20, 5, 0),
+        ("Equal", 50, 5, 5, 0),
+        ("One column shifted by 1 sd", 2, 50, 1, 1),
+        ("One column shifted by 1 sd", 2, 50, 100, 1),
+        ("One column shifted by 1 sd", 2, 100, 1, 1),
+        ("One column shifted by 1 sd", 2, 100, 100, 1),
+        ("One group shifted by 1 sd", 10, 20, 5, 5),
+    ]:
+        rng, y, distances = np.random.default_rng(0), np.arange(n_groups).repeat(size), []
+        for _ in range(arguments.runs // 5):
+            X = rng.normal(size=(len(y), columns))
+            X[:size, :moved] += 1
+            distances.append(TESTS["Default"].fit(X, y).distance_)
+        yield {
+            "Change": name,
+            "Groups": f"{n_groups} of {size}",
+            "Columns": columns,
+            "Median": float(np.median(distances)),
+            "Mean": float(np.mean(distances)),
+            "Reads 0": f"{np.mean(np.equal(distances, 0)):.0%}",
+        }
+
+
 if __name__ == "__main__":
-    run(__doc__, [coverage, margins, distance_scale], runs=1000)
+    tables = [coverage, coverage_designs, coverage_routes, margins, distance_scale, distance_noise]
+    run(__doc__, tables, runs=500)

@@ -35,7 +35,8 @@ pvalue_note_ : str or None
     What was done to the p-value on that account, or why there is none.
 distance_ : float
     The effect size: the largest bias-corrected kernel distance, over kernels and pairs
-    of groups. With strata it compares rows within strata.
+    of groups, under the design. The default test has its own scale, from 0 to 1 and free
+    of the columns' units, on which a shift by one standard deviation is 0.38.
 null_distribution_ : ndarray of shape (n_permutations,)
     The resampled statistics: exact near ``statistic_``, and elsewhere to about a
     thousandth of their standard deviation.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sklearn_skd._arrays import combine, first_places, rank_within, renumber
+from sklearn_skd._arrays import combine, cross_table, first_places, rank_within, renumber
 from sklearn_skd._design.bundles import deal
 from sklearn_skd._design.centring import Projector
 from sklearn_skd._design.plan import Plan
@@ -18,6 +18,8 @@ from sklearn_skd._typing import Floats, Ints
 
 #: A study in bundles has about this many bins in all. Otherwise each unit is one.
 N_BINS = 256
+# Strata that hold different groups may need more, up to this many.
+_MAX_BINS = 1024
 # A fitted chance of being in a group is kept this far from 0.
 _MIN_CHANCE = 0.01
 
@@ -58,6 +60,8 @@ def make_bins(plan: Plan) -> Bins:
         per_bundle = max(1, N_BINS // (n_groups * (plan.dealt.bundles.max() + 1)))
         blocks, within = deal(plan.dealt.pieces, per_bundle, rng)
         replicates = plan.dealt.bundles * per_bundle + within
+        if n_groups > 2:
+            replicates = _of_like_pieces(replicates, plan.dealt.bundles, blocks, labels)
         bins = combine(replicates, labels)
     elif plan.dealt:
         # A bin's units lie close together in the stream of rows, but are otherwise at random.
@@ -87,6 +91,20 @@ def make_bins(plan: Plan) -> Bins:
         units.are_rows and not (stratified or adjusted),
         plan.projector if adjusted and not plan.dealt else None,
     )
+
+
+def _of_like_pieces(replicates: Ints, bundles: Ints, pieces: Ints, labels: Ints) -> Ints:
+    """Split the replicates, so that all the pieces of one hold the same groups.
+
+    Otherwise a group that some strata lack would be confounded with them.
+    """
+    present = np.packbits(cross_table(pieces, labels, labels.max() + 1) > 0, axis=1)
+    patterns = np.unique(present, axis=0, return_inverse=True)[1].ravel()[pieces]
+    for coarser in (replicates, bundles, bundles % 2):
+        split = combine(coarser, patterns)
+        if combine(split, labels).max() < _MAX_BINS:
+            return split
+    return replicates
 
 
 def _overlap_weights(labels: Ints, blocks: Ints) -> Floats:

@@ -64,23 +64,30 @@ def rank_cells(X: Matrix, rows: Ints, labels: Ints) -> Cells:
     quota = min(int(sizes.max()), max(N_CELLS, _POOL_SIZE // len(sizes)))
     if issparse(X):
         return _sparse_cells(csc_array(X[rows]), labels, quota)
+    members = _members(labels)
     offsets = np.empty((len(rows), X.shape[1]), np.int8, order="F")
     n_occupied = np.empty(X.shape[1], np.intp)
-    for part in chunks(X.shape[1], len(rows), _CHUNK_VALUES):
-        columns = np.array(X[rows, part].T, np.float64, order="C")
-        cells, n_occupied[part] = _digitise(columns, _cuts(columns, labels, quota))
+    for part in chunks(X.shape[1], X.shape[0], _CHUNK_VALUES):
+        columns = np.array(X[:, part].T, np.float64, order="C").take(rows, axis=1)
+        cells, n_occupied[part] = _digitise(columns, _cuts(columns, members, quota))
         offsets[:, part] = cells.T
     return Cells(offsets, np.zeros(X.shape[1], np.intp), n_occupied)
 
 
-def _cuts(columns: Floats, labels: Ints, quota: int) -> Floats:
+def _members(labels: Ints) -> list[Ints]:
+    """Return the groups' rows, as (groups, rows) for each size: those are sorted together."""
+    sizes, by_group = np.bincount(labels), np.argsort(labels, kind="stable")
+    own_sizes = sizes.repeat(sizes)
+    return [by_group[own_sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+
+
+def _cuts(columns: Floats, members: list[Ints], quota: int) -> Floats:
     """Return the lowest value of each cell but the first, as (cuts, columns, 1)."""
-    sizes, by_group, parts = np.bincount(labels), np.argsort(labels, kind="stable"), []
-    for size in np.unique(sizes):  # groups of one size are sorted together
-        members = by_group[sizes[labels[by_group]] == size].reshape(-1, size)
-        values = columns.take(members, axis=1)
+    parts = []
+    for rows in members:
+        values = columns.take(rows, axis=1)
         values.sort(axis=2)
-        evenly = (2 * np.arange(quota) + 1) * size // (2 * quota)
+        evenly = (2 * np.arange(quota) + 1) * rows.shape[1] // (2 * quota)
         parts.append(values.take(evenly, axis=2).reshape(len(columns), -1))
     pool = np.hstack(parts)
     pool.sort(axis=1)
@@ -108,7 +115,7 @@ def _digitise(columns: Floats, cuts: Floats) -> tuple[Matrix, Ints]:
 def _sparse_cells(X: csc_array, labels: Ints, quota: int) -> Cells:
     """Return the same cells as for dense data, in time that follows the stored values."""
     sizes, add_up = np.bincount(labels)[:, None], summer(labels)
-    n_pooled = quota * len(sizes)
+    n_pooled, members = quota * len(sizes), _members(labels)
 
     def pooled_below(counts: Floats) -> Ints:
         """Count the pool's values among each group's lowest ``counts``."""
@@ -131,7 +138,7 @@ def _sparse_cells(X: csc_array, labels: Ints, quota: int) -> Cells:
         n_occupied[rare] += side.sum(axis=0) > 0
     for part in chunks(len(common), X.shape[0], _CHUNK_VALUES):
         columns = np.array(dense(X[:, common[part]]).T, np.float64, order="C")
-        cells, n_occupied[common[part]] = _digitise(columns, _cuts(columns, labels, quota))
+        cells, n_occupied[common[part]] = _digitise(columns, _cuts(columns, members, quota))
         blocks.append(csc_array(cells.T - base[common[part]].astype(np.int8)))
     places = np.argsort(np.concatenate([np.flatnonzero(rare), common]))
     return Cells(hstack(blocks, "csc")[:, places], base, n_occupied)

@@ -31,6 +31,9 @@ RANGES = np.hstack(
     ]
 ).astype(float)
 _CHUNK_VALUES = 2**20
+# The best of a column's ranges overstates a real difference by about this many standard errors,
+# times the log of the column's looks.
+_OPTIMISM = 0.2
 # Shares that differ by less than this are equal but for rounding.
 _ROUNDING = 1e-12
 
@@ -62,7 +65,9 @@ class Shares:
         if n_groups == 2:
             evidence = _given_dof(self.likelihood_ratio, self.dof[0])
             kept = np.sqrt(kept_share(evidence, noise_ceiling(looks)))
-            gaps = np.abs(self.values[1] - self.values[0])
+            errors = np.sqrt((self.values * (1 - self.values) / self.sizes).sum(axis=0))
+            optimism = _OPTIMISM * np.log(np.maximum(self.n_looks, 1))[:, None] * errors
+            gaps = np.abs(self.values[1] - self.values[0]) - optimism
             return np.where(gaps > _ROUNDING, gaps * kept, 0).max(axis=1)
         # Each group's deviation is shrunk by its own evidence against the rest.
         deviations, rest = self.values - self.pooled, self.sizes.sum(axis=0) - self.sizes
@@ -71,8 +76,10 @@ class Shares:
         evidence = _given_dof(evidence, self.dof[:, None, None])
         kept = np.sqrt(kept_share(evidence, noise_ceiling(looks * n_groups)))
         # Groups may also differ as a whole though none stands out: shrink as James and Stein do.
-        ceiling = chdtri(n_groups - 1, np.exp(-noise_ceiling(2 * looks) / 2))
-        evidence = _given_dof(self.likelihood_ratio, self.dof.sum())
+        ceiling = chdtri(n_groups - 1, np.exp(-noise_ceiling(looks) / 2))
+        # In tiny groups the G statistic runs high. Pearson's has the right mean.
+        pearson = (self.sizes * deviations**2).sum(axis=0) / (self.pooled * (1 - self.pooled))
+        evidence = _given_dof(np.minimum(self.likelihood_ratio, pearson), self.dof.sum())
         kept = np.maximum(kept, 1 - ceiling / np.maximum(evidence, ceiling))
         return np.ptp(deviations * kept, axis=0).max(axis=1)
 

@@ -65,14 +65,14 @@ class Uncertainty:
         # Any part can lift the bound, so they share the error.
         bound = max((part.lower(alpha / len(self.parts)) for part in self.parts), default=0.0)
         # The unseen units of one group may be like those of the other.
-        return max(min(bound, self.distance * (1 - self._unseen(alpha))), 0.0)
+        return max(min(bound, self.distance * (1 - unseen_share(alpha, self.n_units))), 0.0)
 
     def upper(self, alpha: float) -> float:
         """Return a bound that the distance exceeds with probability at most ``alpha``."""
         # It fails only if that of the truly largest part does, so no error is shared.
         bound = max((part.upper(alpha) for part in self.parts), default=0.0)
         # The unseen units may be unlike any other.
-        bound = max(bound, self.distance, self.diameter * self._unseen(alpha))
+        bound = max(bound, self.distance, self.diameter * unseen_share(alpha, self.n_units))
         return min(bound, self.diameter) if self.bounded else bound
 
     def pvalue(self, margin: float, alternative: str) -> float:
@@ -91,6 +91,7 @@ class Uncertainty:
             return 1.0
         return float(ndtr(-brentq(clearance, 0, limit)))
 
-    def _unseen(self, alpha: float) -> float:
-        """Return the share of a group that all its units miss with chance ``alpha``."""
-        return float(1 - alpha ** (1 / self.n_units))
+
+def unseen_share(alpha: float, n_units: float) -> float:
+    """Return the share of a group that all its units miss with chance ``alpha``."""
+    return float(1 - alpha ** (1 / n_units))

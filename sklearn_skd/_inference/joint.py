@@ -22,6 +22,8 @@ from sklearn_skd._typing import Floats, Ints, Matrix
 _GAMMA, _HEIGHT = 6.0, 0.5
 # All pairs of rows are compared up to this many rows. Beyond, a layer has about as many.
 _LAYER_ROWS = 640
+# Beyond this many rows, a layer has one row of each bin.
+_MANY_ROWS = 2**15
 # Sums over this many columns of products of cells are exact in float32.
 _EXACT_COLUMNS = 2**14
 _CHUNK_VALUES = 2**20
@@ -34,29 +36,54 @@ def joint_gram(cells: Cells, bins: Bins, blocks: Ints) -> tuple[Floats, Bins]:
     counts, and the time grows only in proportion to them. ``blocks`` are those of the rows.
     """
     n_rows = len(bins.of_row)
-    offsets = csr_array(cells.offsets) if issparse(cells.offsets) else cells.offsets
+    by_row = csr_array if issparse(cells.offsets) else np.ascontiguousarray
+    offsets = by_row(cells.offsets)
     if n_rows <= _LAYER_ROWS and len(bins.labels) == n_rows:
-        return _kernel(offsets[np.argsort(bins.of_row)]).astype(np.float64), bins
+        return _HEIGHT * _kernel(offsets[np.argsort(bins.of_row)]).astype(np.float64), bins
     if bins.independent_rows:
         bins, places = _rebin(cells, bins)
     else:
         places = _places_in_bins(bins, blocks)
-    n_bins = len(bins.labels)
+    many = n_rows > _MANY_ROWS and len(bins.labels) >= N_BINS // 2
+    return _HEIGHT * (_thin_layers if many else _thick_layers)(offsets, bins, places), bins
+
+
+def _thick_layers(offsets: Matrix, bins: Bins, places: Ints) -> Floats:
+    """Average over layers that hold several rows of each bin."""
+    n_rows, n_bins = len(places), len(bins.labels)
     layers = places % -(-n_rows // max(_LAYER_ROWS, n_bins))
     weights = np.ones(n_rows) if bins.row_weights is None else bins.row_weights
-    weights = weights / np.bincount(bins.of_row, weights)[bins.of_row]
-
     total, masses = np.zeros((n_bins, n_bins)), []
-    for rows in np.split(np.argsort(layers, kind="stable"), np.cumsum(np.bincount(layers))[:-1]):
+    for rows in _members(layers, np.argsort(layers, kind="stable")):
         add_up = summer(bins.of_row[rows], weights[rows].astype(np.float32), n_bins)
         total += add_up @ np.ascontiguousarray((add_up @ _kernel(offsets[rows])).T)
         masses.append(np.bincount(bins.of_row[rows], weights[rows], n_bins))
-    total /= np.transpose(masses) @ np.array(masses)
-    return total, bins
+    return total / (np.transpose(masses) @ np.array(masses))
+
+
+def _thin_layers(offsets: Matrix, bins: Bins, places: Ints) -> Floats:
+    """Average over layers of one row from each bin, which need no adding up."""
+    n_bins = len(bins.labels)
+    # With the largest bins first, a layer holds the first so many.
+    seats = np.argsort(np.argsort(-np.bincount(bins.of_row), kind="stable"))
+    total, masses = np.zeros((n_bins, n_bins)), np.zeros((places.max() + 1, n_bins))
+    masses[places, seats[bins.of_row]] = 1 if bins.row_weights is None else bins.row_weights
+    layers = _members(places, np.argsort(places * n_bins + seats[bins.of_row]))
+    for rows, weights in zip(layers, masses, strict=True):
+        values, size = _kernel(offsets[rows]), len(rows)
+        if bins.row_weights is not None:
+            values = values * weights[:size] * weights[:size, None]
+        total[:size, :size] += values
+    return (total / (masses.T @ masses))[np.ix_(seats, seats)]
+
+
+def _members(layers: Ints, order: Ints) -> list[Ints]:
+    """Cut an order of the rows that sorts them by layer into each layer's rows."""
+    return np.split(order, np.cumsum(np.bincount(layers))[:-1])
 
 
 def _kernel(offsets: Matrix) -> Floats:
-    """Return the kernel on all pairs of these rows, less its constant height."""
+    """Return the Gaussian on all pairs of these rows, less 1."""
     n_rows, n_columns = offsets.shape
     if issparse(offsets):
         rows = offsets.astype(np.float64)
@@ -74,8 +101,7 @@ def _kernel(offsets: Matrix) -> Floats:
     values = squared.astype(np.float32, copy=False)
     values *= np.float32(2 * _GAMMA / (N_CELLS**2 * n_columns))
     np.exp(values, out=values)
-    values -= 1
-    values *= _HEIGHT
+    values -= 1  # what is left keeps its digits in sums
     return values
 
 

@@ -60,6 +60,11 @@ class Regression:
         """Each bin's weight in the mean of its own group."""
         return self.weights[self.bins.labels, np.arange(len(self.freedom))]
 
+    @property
+    def n_units(self) -> float:
+        """The effective number of independent units in the smallest group."""
+        return float(self.effective_sizes(self.bins.n_units).min())
+
     def means(self, values: Floats) -> Floats:
         """Return the groups' means of ``values``, which has a row for each bin."""
         return self._average @ values

@@ -6,23 +6,26 @@ from sklearn_skd._typing import Floats
 
 # Estimates this many standard errors below the largest may still be the truly largest.
 _CLOSE = 3.0
+# Evidence this many times the noise's ceiling leaves an estimate as it is.
+_CLEAR = 3.0
 
 
 def noise_ceiling(n_candidates: Floats | float) -> Floats:
     """Return the squared z-score that the largest of so many null estimates seldom exceeds.
 
-    It tends to 2 log n. The extra tenth leaves about one exceedance in five to ten.
+    It grows as 2 log n. With the factor, noise exceeds it about one time in five.
     """
-    return np.maximum(2.2 * np.log(np.maximum(n_candidates, 1)), 1)
+    return 2 * np.log(2.5 * np.maximum(n_candidates, 1))
 
 
 def kept_share(evidence: Floats, ceiling: Floats) -> Floats:
     """Return the share of a squared estimate to keep, given its evidence on the ceiling's scale.
 
-    Nothing is kept up to the ceiling, and 94% at four times it (twice the z-score). So noise
-    reads 0, and a clear difference hardly depends on the number of its rivals.
+    Nothing is kept up to the ceiling, and all of it from three times the ceiling on. So noise
+    reads 0, and a clear difference does not depend on the number of its rivals.
     """
-    return 1 - (ceiling / np.maximum(evidence, ceiling)) ** 2
+    ratio = ceiling / np.clip(evidence, ceiling, _CLEAR * ceiling)
+    return 1 - ((_CLEAR * ratio - 1) / (_CLEAR - 1)) ** 2
 
 
 def count_rivals(gaps: Floats, counts: Floats | float = 1.0) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 from sklearn_skd._inference.columns import Shares
 from sklearn_skd._inference.selection import count_rivals
@@ -16,6 +16,9 @@ from sklearn_skd._typing import Floats
 _SHORTLIST = 64
 # They are chosen by their bounds at about the usual level, in standard errors.
 _USUAL = 3.0
+# A share's bound is a quantile of a beta law with this much of an event added. Jeffreys's half
+# falls short where events are rare, and Clopper and Pearson's whole one is wider than needed.
+_EXTRA = 0.85
 _TINY = 1e-300
 
 
@@ -59,12 +62,15 @@ class ShareBounds:
         """Invert the score test: move both shares towards the pooled one, as far as it allows."""
         largest, errors, looks = self.leaders
         rivals = count_rivals((largest.max() - largest) / errors, looks)
-        squared = self._quantile(alpha / max(2 * rivals, 1)) ** 2  # either sign may be largest
+        # Near 0, every range of a column is a rival, and with either sign.
+        rivals += count_rivals(largest.max() / errors, 3 * looks - 2)
+        squared = self._quantile(alpha / rivals) ** 2
         (high, low), (n, m) = self.shares, self.sizes
         gap, pooled = high - low, (n * high + m * low) / (n + m)
         # Where rare events make Pearson's statistic exceed the G statistic, trust the latter.
         pearson = gap**2 / (pooled * (1 - pooled) * (1 / n + 1 / m) + _TINY)
-        squared = squared * np.clip(pearson / np.maximum(self.evidence, 1e-9), 1, None)
+        evidence = self.evidence / (1 + (1 / n + 1 / m) / 2)  # Williams's correction, at its least
+        squared = squared * np.maximum(pearson / np.maximum(evidence, 1e-9), 1)
         # After a move of x in all, the variance is constant + slope x - bend x².
         down, up = m / (n + m), n / (n + m)
         constant = high * (1 - high) / n + low * (1 - low) / m
@@ -75,11 +81,16 @@ class ShareBounds:
         return float(np.max(gap - move))
 
     def upper(self, alpha: float) -> float:
-        """Join each share's Wilson bound, as Newcombe does."""
-        shares, ratio = self.shares, self._quantile(alpha) ** 2 / self.sizes
-        outward = np.array([[1], [-1]]) * ratio * (0.5 - shares)
-        reach = (outward + np.sqrt(ratio * shares * (1 - shares) + ratio**2 / 4)) / (1 + ratio)
-        return float(np.max(shares[0] - shares[1] + np.hypot(*reach)))
+        """Join a bound for each share, as Newcombe does."""
+        # Outward is up for the higher share, and up for the complement of the lower one.
+        shares, level = np.array([self.shares[0], 1 - self.shares[1]]), ndtr(-self._quantile(alpha))
+        events = shares * self.sizes
+        bounds = 1 - betaincinv(self.sizes - events + (1 - _EXTRA), events + _EXTRA, level)
+        reaches = np.maximum(bounds - shares, 0)
+        # They add in squares, but plainly where both all but use up the room below 1.
+        power = 2 - np.prod(reaches / (1 - shares + _TINY), axis=0) ** 2
+        reach = (reaches**power).sum(axis=0) ** (1 / power)
+        return float(np.max(self.shares[0] - self.shares[1] + reach))
 
     def _quantile(self, alpha: float) -> float:
         return -float(ndtri(alpha) if np.isinf(self.dof) else stdtrit(self.dof, alpha))

@@ -59,7 +59,7 @@ def default_size(X: Matrix, rows: Ints, units: Units, bins: Bins) -> EffectSize:
             parts.append(KernelBounds.of([gram], joint))
     if not bounded:
         return EffectSize(distance, None)
-    n_units = regression.effective_sizes(bins.n_units).min()
+    n_units = regression.n_units
     return EffectSize(distance, Uncertainty(distance, tuple(parts), n_units, 1.0, bounded=True))
 
 
@@ -75,7 +75,7 @@ def kernel_size(
         diameter = max(_diameter(gram) for gram in grams) or math.inf
         diameter *= np.max(bins.n_units / np.bincount(bins.labels)) ** 0.5
     parts = (KernelBounds.of(grams, regression),)
-    n_units = regression.effective_sizes(bins.n_units).min()
+    n_units = regression.n_units
     return EffectSize(distance, Uncertainty(distance, parts, n_units, diameter, bounded))
 
 
