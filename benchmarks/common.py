@@ -19,7 +19,7 @@ def options(description, tables, **numbers):
         "--shared",
         type=Path,
         default=ROOT.parent / "shared",
-        help="the folder with scenarios.py and data/, which are not part of the project",
+        help="the folder with data/, which is not part of the project",
     )
     for name, default in numbers.items():
         parser.add_argument(f"--{name}", type=int, default=default)

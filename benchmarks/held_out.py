@@ -1,4 +1,4 @@
-"""Two-sample problems kept apart from the choice of the default family.
+"""Two-sample problems that play no part in the default's weights.
 
 They are subsamples of real data at 15 to 40 rows a group, and unbalanced designs.
 Each maps a random generator to two samples. Where two real classes are so far apart

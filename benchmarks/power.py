@@ -1,89 +1,130 @@
-"""Rejection rates at level 0.05, beside the peers' on the very same simulated data."""
+"""Rejection rates at level 0.05, beside the peers' on the very same samples."""
 
-import runpy
 from functools import partial
+from itertools import starmap
 
 import held_out
 import numpy as np
 import pandas as pd
 import peers
+import planted
+import real_tasks
 from common import run
-from joblib import Parallel, delayed
+from scenarios import SCENARIOS
 
-from sklearn_skd import (
-    EnergyTwoSampleTest,
-    MedianKernelTwoSampleTest,
-    SupKernelTwoSampleTest,
-    estimate_power,
-    two_sample_test,
-)
+from sklearn_skd import SupKernelTwoSampleTest, two_sample_test
 
-OURS = {
-    "Default": SupKernelTwoSampleTest,
-    "GKD": MedianKernelTwoSampleTest,
-    "Energy": EnergyTwoSampleTest,
-}
-PEERS = {"MMDAgg": peers.mmdagg, "MMD-FUSE": peers.mmdfuse}
-RIVALS = ["GKD", "Energy", *PEERS]
 DRAWS = 999
+#: These run on the columns as given and on standardised ones, and the higher rate counts.
+KERNEL_PEERS = {"Energy": peers.energy, "MMDAgg": peers.mmdagg, "MMD-FUSE": peers.mmdfuse}
+#: The names of the peers' columns in real_tasks.csv.
+RECORDED = {name: name.lower().replace("-", "") for name in (*KERNEL_PEERS, "Hotelling", "Forest")}
+#: The forest takes a hundred times as long as the others, and gets this share of the runs.
+FOREST_SHARE = 0.3
+#: A test is "behind" on a table if its rate is more than this below the energy test's.
+BEHIND = 0.1
 
 
-class Replay:
-    """A sampler that also remembers how each of its runs was seeded."""
-
-    def __init__(self, sampler):
-        self.sampler, self.states = sampler, []
-
-    def __call__(self, rng, n):
-        self.states.append(rng.bit_generator.state)
-        return self.sampler(rng, n)
-
-    def again(self, n):
-        rng = np.random.default_rng()
-        for state in self.states:
-            rng.bit_generator.state = state
-            yield [np.asarray(sample, float) for sample in self.sampler(rng, n)]
+def _default(x, y, n_resamples, seed):
+    test = SupKernelTwoSampleTest(n_permutations=n_resamples)
+    return two_sample_test(x, y, estimator=test, random_state=seed).pvalue <= 0.05
 
 
-def _rates(sampler, n, runs, ours=OURS, others=PEERS):
-    rates = {}
-    for name, make in ours.items():
-        replay = Replay(sampler)
-        table = estimate_power(make(n_permutations=DRAWS), replay, n, n_runs=runs, random_state=0)
-        rates[name] = float(table["power"][0])
-    for name, rejects in others.items():
-        answers = [rejects(x, y, DRAWS, seed) for seed, (x, y) in enumerate(replay.again(n))]
-        rates[name] = float(np.mean(answers))
+def _rate(rejects, samples):
+    return float(np.mean([rejects(x, y, DRAWS, seed) for seed, (x, y) in enumerate(samples)]))
+
+
+def _rates(samples, names, as_given=False):
+    """Return the rate of the default, and of these peers on one-hot, standardised columns."""
+    plain = [peers.one_hot(*pair) for pair in samples] if names else []
+    scaled = [peers.standardised(*pair) for pair in plain]
+    rates = {"Default": _rate(_default, samples)}
+    for name in names:
+        if name == "Forest":
+            rates[name] = peers.forest_rate(scaled[: round(FOREST_SHARE * len(scaled))])
+        elif name == "Hotelling":
+            rates[name] = _rate(peers.hotelling, scaled)
+        else:
+            rates[name] = max(_rate(KERNEL_PEERS[name], s) for s in [scaled, plain][: 1 + as_given])
     return rates
 
 
-def _compare(problems, runs, published=None):
-    tasks = (delayed(_rates)(sampler, 100, runs) for sampler in problems.values())
+def _on_table(task, runs, names):
+    rng = np.random.default_rng([2, *task.table.encode()])
+    return _rates([real_tasks.draw(rng, task) for _ in range(runs)], names)
+
+
+def _on_tables(tasks, runs, names):
+    return pd.DataFrame(starmap(_on_table, ((task, runs, names) for _, task in tasks.iterrows())))
+
+
+def power_real(arguments):
+    """The peers' rates on real_tasks.csv are the recorded ones, unless --recompute is 1."""
+    tasks = real_tasks.listed("real")
+    rates = _on_tables(tasks, arguments.runs, list(RECORDED) if arguments.recompute else [])
+    if not arguments.recompute:
+        rates = rates.assign(**{name: tasks[column] for name, column in RECORDED.items()})
+    further = real_tasks.listed("further").query("~tuning")
+    parts = {
+        "70 tables": rates,
+        "the 35 of them that set the weights": rates[tasks["tuning"]],
+        "the other 35": rates[~tasks["tuning"]],
+        "60 further tables": _on_tables(further, arguments.runs // 2, ["Energy", "Hotelling"]),
+    }
+    for title, part in parts.items():
+        means = {name: f"{part[name].mean():.3f}" if name in part else "" for name in rates}
+        behind = (part["Energy"] - part["Default"]).round(6) > BEHIND
+        yield {"Mean power on": title, **means, "Tables over 0.10 behind energy": behind.sum()}
+
+
+def power_level(arguments):
+    """The default's false alarms on the real tables, with both samples from one class."""
+    tasks = real_tasks.listed("real").assign(share=0.0)
+    halved = [len(real_tasks.load(task.table, task.group)[0]) // 2 for task in tasks.itertuples()]
+    runs = arguments.runs // 2
+    rate = _on_tables(tasks.assign(rows=np.minimum(tasks["rows"], halved)), runs, [])["Default"]
+    yield {"Tables": len(tasks), "Runs": runs * len(tasks), "False alarms": f"{rate.mean():.3f}"}
+
+
+def _on_problem(name, sampler, runs):
+    rng = np.random.default_rng([2, *name.encode()])
+    return _rates([sampler(rng) for _ in range(runs)], list(RECORDED), as_given=True)
+
+
+def _compare(problems, runs):
     rows = []
-    for name, rates in zip(problems, Parallel(-1, return_as="generator")(tasks), strict=True):
-        rates["Lead"] = rates["Default"] - max(rates[rival] for rival in RIVALS)
-        if published is not None:
-            rates["Lead over published"] = rates["Default"] - published[name]
+    jobs = ((name, sampler, runs) for name, sampler in problems.items())
+    for name, rates in zip(problems, starmap(_on_problem, jobs), strict=True):
         rows.append(rates)
         yield {"Problem": name, **rates}
     means = pd.DataFrame(rows).mean()
     yield {"Problem": "**Mean**", **{name: f"**{mean:.3f}**" for name, mean in means.items()}}
 
 
-def _scenarios(arguments):
-    return runpy.run_path(arguments.shared / "scenarios.py")["SCENARIOS"]
-
-
 def power_scenarios(arguments):
-    published = pd.read_csv(arguments.shared / "scenarios_peers.csv", index_col=0)
-    best = published[["gkd", "energy", "mmdfuse", "mmdagg"]].max(axis=1)
-    yield from _compare(_scenarios(arguments), arguments.runs, best)
+    problems = {name: partial(lambda f, rng: f(rng, 100), f) for name, f in SCENARIOS.items()}
+    yield from _compare(problems, arguments.runs)
 
 
 def power_held_out(arguments):
     problems = held_out.real_problems(arguments.shared / "data") | held_out.UNBALANCED
-    sized = {name: partial(lambda draw, rng, n: draw(rng), p) for name, p in problems.items()}
-    yield from _compare(sized, arguments.runs)
+    yield from _compare(problems, arguments.runs)
+
+
+def _on_fault(fault, n, seed):
+    x, y = planted.draw(fault, n, seed)
+    scaled = peers.standardised(*peers.one_hot(x, y))
+    rivals = {"Boosting": peers.boosting, "Energy": peers.energy, "Hotelling": peers.hotelling}
+    verdicts = {name: rejects(*scaled, 199, seed) for name, rejects in rivals.items()}
+    return {"Default": _default(x, y, 199, seed), **verdicts}
+
+
+def power_planted(arguments):
+    for n, runs in [(1000, arguments.runs), (20_000, arguments.runs // 5)]:
+        for fault in planted.FAULTS:
+            rates = pd.DataFrame(starmap(_on_fault, ((fault, n, s) for s in range(runs)))).mean()
+            name = fault.__name__.replace("_", " ")
+            yield {"Rows a group": f"{n:,}", "Fault": name, "Runs": runs, **rates}
 
 
 def _shift(size, d, rng, n):
@@ -108,14 +149,14 @@ def _nested(sampler, sizes, seed):
 def power_routes(arguments):
     """The last size before each of "auto"'s switches, one just after, and a larger one."""
     switches = [
-        ((600, 601, 750), 1, partial(_shift, 0.06, 10), partial(_blobs, 0.6)),
-        ((8192, 8320, 10_240), 5, partial(_shift, 0.016, 10), partial(_blobs, 0.19)),
+        ((320, 321, 400), 1, partial(_shift, 0.08, 10), partial(_blobs, 0.75)),
+        ((2048, 2049, 2560), 4, partial(_shift, 0.032, 10), partial(_blobs, 0.4)),
     ]
     for sizes, fewer, *samplers in switches:
         runs, rates = arguments.runs // fewer, []
         for sampler in samplers:
-            tasks = (delayed(_nested)(sampler, sizes, seed) for seed in range(runs))
-            routes, verdicts = zip(*Parallel(-1)(tasks), strict=True)
+            jobs = ((sampler, sizes, seed) for seed in range(runs))
+            routes, verdicts = zip(*starmap(_nested, jobs), strict=True)
             rates.append(np.mean(verdicts, axis=0))
         for n, route, shift, blobs in zip(sizes, routes[0], *rates, strict=True):
             yield {
@@ -134,12 +175,18 @@ def _scaled(factor, d, rng, n):
 def power_landmarks(arguments):
     """The energy test against pted with 256 landmarks, at 100,000 rows a group."""
     problems = {"Mean shift": partial(_shift, 0.003, 32), "Spread": partial(_scaled, 1.004, 32)}
-    rival = {"pted": lambda *test: peers.pted(*test, n_landmarks=256) <= 0.05}
-    rates = partial(_rates, n=100_000, runs=arguments.runs // 16, others=rival)
-    tasks = (delayed(rates)(p, ours={"Energy": EnergyTwoSampleTest}) for p in problems.values())
-    for name, row in zip(problems, Parallel(-1)(tasks), strict=True):
-        yield {"Change in 32 columns": name, **row}
+    rivals = {
+        "Energy": peers.energy,
+        "pted": lambda *test: peers.pted(*test, n_landmarks=256) <= 0.05,
+    }
+    for problem, sampler in problems.items():
+        seeds = range(arguments.runs // 4)
+        yield {"Change in 32 columns": problem} | {
+            name: _rate(rejects, (sampler(np.random.default_rng(s), 100_000) for s in seeds))
+            for name, rejects in rivals.items()
+        }
 
 
 if __name__ == "__main__":
-    run(__doc__, [power_scenarios, power_held_out, power_routes, power_landmarks], runs=400)
+    tables = power_real, power_level, power_scenarios, power_held_out, power_planted
+    run(__doc__, [*tables, power_routes, power_landmarks], runs=100, recompute=0)

@@ -49,9 +49,8 @@ def permutation_moments(
     step = -(-n // _TRACE_UNITS)
     rows = matrices[:, ::step] * inverse[:, None, None]
     part = np.ascontiguousarray(rows[..., ::step])
-    trace = np.einsum("kij,kij->k", part @ part, part)
-    trace *= math.perm(n, 3) / math.perm(part.shape[1], 3)
-    cubes = np.einsum("kij,kij->k", rows * rows, rows) * n / rows.shape[1]
+    trace = _inner(part @ part, part) * math.perm(n, 3) / math.perm(part.shape[1], 3)
+    cubes = _inner(rows * rows, rows) * n / rows.shape[1]
 
     def factor(*terms: tuple[int, int]) -> float:
         return sum(count / math.perm(n, order) for count, order in terms if order <= n)
@@ -65,6 +64,11 @@ def permutation_moments(
     )
     deviation = math.sqrt(2 / (n * (n - 3)))
     return np.full(len(matrices), deviation * norm), third / deviation**3
+
+
+def _inner(first: Floats, second: Floats) -> Floats:
+    """Return the Frobenius inner products of two stacks of matrices."""
+    return np.vecdot(first, second).sum(axis=1)
 
 
 def heavy_tail_shrinkage(heaviness: Floats, n_columns: Floats) -> Floats:

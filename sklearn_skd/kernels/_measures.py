@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.metrics import pairwise_kernels
 
-from sklearn_skd._arrays import chunks, squared_norms
+from sklearn_skd._arrays import as_matrix, chunks, squared_norms
 from sklearn_skd._typing import Floats, Matrix
 from sklearn_skd.kernels._rows import Pairs, View
 
@@ -108,8 +108,9 @@ class Pairwise:
     sign: int = 1
 
     def __call__(self, pairs: Pairs) -> Floats:
-        right = None if pairs.left is pairs.right else pairs.right.view(self.view)
-        return self.sign * np.asarray(self.function(pairs.left.view(self.view), right), dtype=float)
+        left = as_matrix(pairs.left.view(self.view))  # some metrics take 32-bit indices only
+        right = None if pairs.left is pairs.right else as_matrix(pairs.right.view(self.view))
+        return self.sign * np.asarray(self.function(left, right), dtype=float)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from sklearn.gaussian_process.kernels import RBF, Matern
 from sklearn.metrics import pairwise_kernels
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_skd import KernelFamily, SupKernelTwoSampleTest, two_sample_test
-from sklearn_skd.kernels import NormalScores, ScoreShapes, Whitened
+from sklearn_skd import EnergyTwoSampleTest, KernelFamily, SupKernelTwoSampleTest, two_sample_test
+from sklearn_skd.kernels import NormalScores, ScoreShapes, View, Whitened
 
 
 def scores(X):
@@ -129,3 +129,42 @@ def test_normal_scores_of_new_rows_dense_and_sparse(rng):
     shifted = NormalScores().fit(sparse.csr_array(X)).transform(sparse.csr_array(new))
     expected = dense.transform(new) - dense.transform(np.zeros((1, 4)))
     np.testing.assert_allclose(shifted.toarray(), expected, atol=1e-12)
+
+
+class Products(View):
+    """The product of the first two columns' normal scores."""
+
+    title, keeps_columns = "products", False
+
+    def learn(self, pool):
+        self.scores_ = pool.fit(NormalScores())
+
+    def apply(self, rows):
+        return rows.view(self.scores_)[:, :2].prod(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("approximation", [None, "bundles", "landmarks"])
+def test_a_view_of_the_users_own(rng, approximation):
+    X, y = rng.normal(size=(120, 3)), np.arange(120) % 2
+    X[:, 1] += y * X[:, 0]
+    test = SupKernelTwoSampleTest(n_permutations=99, approximation=approximation, random_state=0)
+    own = clone(test).set_params(kernel=KernelFamily("linear", view=Products())).fit(X, y)
+    plain = test.set_params(kernel="linear").fit(scores(X)[:, :2].prod(axis=1, keepdims=True), y)
+    assert own.best_kernel_.name == "linear on products"
+    np.testing.assert_allclose(own.kernel_results_["distance"], plain.kernel_results_["distance"])
+    assert own.pvalue_ == 0.01
+
+
+def test_mahalanobis_with_scales_far_apart(rng):
+    X, y = reference.pooled(rng.normal(size=(20, 2)), rng.normal([1, 0], size=(20, 2)))
+    test = EnergyTwoSampleTest("mahalanobis", n_permutations=0)
+    white = X @ np.linalg.cholesky(np.linalg.inv(np.cov(X.T)))
+    assert test.fit(X * [1e-4, 1e4], y).statistic_ == pytest.approx(reference.energy(white, y))
+
+
+def test_laplacian_on_sparse_rows_with_wide_indices(rng):
+    X, y = rng.poisson(0.5, size=(30, 5)).astype(float), np.arange(30) % 2
+    thin = sparse.csr_array(X)
+    thin.indices, thin.indptr = thin.indices.astype(np.int64), thin.indptr.astype(np.int64)
+    test = SupKernelTwoSampleTest("laplacian", n_permutations=0)
+    assert test.fit(thin, y).statistic_ == pytest.approx(test.fit(X, y).statistic_)
