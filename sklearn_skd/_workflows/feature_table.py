@@ -132,7 +132,8 @@ class Table:
         """Return the second group's mean less the first's, for numbers and for two groups."""
         if labels.max() > 1:
             return {}
-        members, differences = np.array([labels == 0, labels == 1], float), {}
+        members = np.array([labels == 0, labels == 1], float)
+        differences: dict[Hashable, float] = {}
         for names, values in self.numbers(columns):
             counts: Floats = members.sum(axis=1, keepdims=True)
             if not issparse(values):
