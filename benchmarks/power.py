@@ -20,7 +20,7 @@ KERNEL_PEERS = {"Energy": peers.energy, "MMDAgg": peers.mmdagg, "MMD-FUSE": peer
 #: The names of the peers' columns in real_tasks.csv.
 RECORDED = {name: name.lower().replace("-", "") for name in (*KERNEL_PEERS, "Hotelling", "Forest")}
 #: The forest takes a hundred times as long as the others, and gets this share of the runs.
-FOREST_SHARE = 0.3
+FOREST_SHARE = 0.2
 #: A test is "behind" on a table if its rate is more than this below the energy test's.
 BEHIND = 0.1
 

@@ -24,7 +24,10 @@ _FLOAT32_SUM = 1e-5
 
 
 class Statistic(Protocol):
-    """What the permutation loop needs. It takes the supremum, unless there is a ``join``."""
+    """What the permutation loop needs.
+
+    It takes the largest of the kernels' values, unless there is a method ``join(values)``.
+    """
 
     def kernel_values(self, draws: Draws, dtype: DTypeLike, wanted: Flags | None = None) -> Floats:
         """Return each kernel's value under each draw, as (kernels, draws).

@@ -86,19 +86,16 @@ class WithSquares(View):
         self._origin = 0 * means if issparse(values) else means
         values = values if issparse(values) else values - means
         squares = values * values
-        m1, m2, m3, m4 = (
-            means - self._origin,
-            *(average @ power for power in (squares, squares * values, squares * squares)),
-        )
+        m1, m2 = means - self._origin, average @ squares
+        m3, m4 = average @ (squares * values), average @ (squares * squares)
         variance = m2 - m1**2
         third = m3 - 3 * m1 * m2 + 2 * m1**3
         fourth = m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
         varies = variance > _ROUNDING * means**2
         slopes = third / np.where(varies, variance, np.inf)
-        self._is_new = varies & (
-            fourth - variance**2 - slopes * third > _NEW_VARIANCE * variance**2
-        )
-        self._slopes = slopes + 2 * m1
+        unexplained = fourth - variance**2 - slopes * third
+        self._is_new = varies & (unexplained > _NEW_VARIANCE * variance**2)
+        self._slopes = slopes + 2 * m1  # of the square about the origin, not about the mean
 
     def apply(self, rows: Rows) -> Matrix:
         values = rows.view(self.parent)
@@ -106,9 +103,8 @@ class WithSquares(View):
             values = csr_array(values)
             column = values.indices
             squares = values.data * (values.data - self._slopes[column]) * self._is_new[column]
-            return hstack(
-                [values, csr_array((squares, column, values.indptr), values.shape)], "csr"
-            )
+            squares = csr_array((squares, column, values.indptr), values.shape)
+            return hstack([values, squares], "csr")
         both = np.empty((len(values), 2 * self.n_columns))
         both[:, : self.n_columns], centred = values, values - self._origin
         np.multiply(centred - self._slopes, centred * self._is_new, out=both[:, self.n_columns :])

@@ -25,18 +25,18 @@ def default_families() -> list[KernelFamily]:
     'rbf'
     >>> test = SupKernelTwoSampleTest([*default_families(), KernelFamily("laplacian", weight=0.1)])
     """
-    # The weights add up to 1. benchmarks/weights.py sets them.
+    # The weights add up to 1. They are those of benchmarks/weights.py, rounded.
     return [
         # The one kernel on the rows as given, for clusters and other fine structure.
         KernelFamily("rbf", {"step": [5]}, weight=0.03),
         # Changes that are spread over many columns.
-        KernelFamily("energy", view=UnitScores(), weight=0.24),
+        KernelFamily("energy", view=UnitScores(), weight=0.305),
         KernelFamily(
             "energy+linear",
             view=BlendedScores(),
             whiten=0.005,
-            weight=0.13,
-            description="mainly location, in small directions too",
+            weight=0.105,
+            description="mainly location, allowing for correlations",
         ),
         KernelFamily(
             "energy",
@@ -44,22 +44,22 @@ def default_families() -> list[KernelFamily]:
             view=BlendedScores(),
             whiten=0.12,
             max_columns=_NARROW,
-            weight=0.14,
+            weight=0.06,
             description="the columns' own distributions, taken together",
         ),
         # Changes in few columns.
-        KernelFamily("columns", {"square": [_SQUARE]}, view=BlendedScores(), weight=0.31),
+        KernelFamily("columns", {"square": [_SQUARE]}, view=BlendedScores(), weight=0.375),
         KernelFamily(
-            "columns", {"square": [_SQUARE]}, view=Residuals(), max_columns=_NARROW, weight=0.05
+            "columns", {"square": [_SQUARE]}, view=Residuals(), max_columns=_NARROW, weight=0.04
         ),
         # Changes in one number that sums up a row.
-        KernelFamily("columns", {"square": [_SQUARE]}, view=RowLevel(), weight=0.035),
-        KernelFamily("isolation", weight=0.04),
+        KernelFamily("columns", {"square": [_SQUARE]}, view=RowLevel(), weight=0.03),
+        KernelFamily("isolation", weight=0.035),
         KernelFamily(
             "columns",
             view=RowMisfit(),
             max_columns=_NARROW,
-            weight=0.015,
+            weight=0.01,
             description="spread, or dependence between columns",
         ),
         KernelFamily("columns", view=RowKurtosis(), weight=0.01, description="heavy tails"),

@@ -26,13 +26,13 @@ class KernelFamily(BaseEstimator):
     ----------
     metric : str, callable or Gaussian-process kernel
         ``"rbf"``, ``"laplacian"``, ``"matern"``, ``"imq"``, ``"energy"``,
-        ``"energy+linear"``, ``"rank"``,
-        ``"spread"``, ``"isolation"``, ``"columns"``, or any positive semidefinite metric of
-        :func:`~sklearn.metrics.pairwise.pairwise_kernels`.
+        ``"energy+linear"``, ``"rank"``, ``"spread"``, ``"isolation"``, ``"columns"``, or any
+        positive semidefinite metric of :func:`~sklearn.metrics.pairwise.pairwise_kernels`.
     param_grid : dict or list of dicts, default=None
         Values to try for each parameter, as in ``GridSearchCV``. A kernel with a bandwidth
         takes ``"gamma"`` (numbers, or ``"median"``) or ``"step"``: places on the automatic
         grid, from 0 (coarse) to 7 (fine). With neither, it takes all eight steps.
+        ``"columns"`` takes ``"square"``: how much each column's square counts beside it.
     view : transformer, default=None
         Fitted on the pooled rows without their labels, and applied first.
     weight : float, default=1.0
