@@ -136,6 +136,22 @@ def monitor_rows(arguments):
         yield {"Reference rows": f"{n_reference:,}"} | {k: percent(v) for k, v in alarms.items()}
 
 
+def monitor_seasons(arguments):
+    """Alarms on the flights of April to December, under three choices of reference."""
+    days, april, week = flights(), 90, 7
+    winter, later = fit(days[:april], 0), range(april, len(days))
+    year, moving = fit(days[::4], 0), []
+    for start in later[::week]:
+        monitor = fit(days[start - 8 * week : start], 0)
+        moving += [monitor.check(day).alarm for day in days[start : start + week]]
+    for reference, alarms in {
+        "January to March": [winter.check(days[i]).alarm for i in later],
+        "The last eight weeks, refitted weekly": moving,
+        "Every fourth day of the year": [year.check(days[i]).alarm for i in later if i % 4],
+    }.items():
+        yield {"Reference": reference, "Days with an alarm": percent(alarms)}
+
+
 def topical_days(topics, size, rng):
     """Deal the texts into days, each with its own mix of the topics. No text is used twice."""
     left = [list(rng.permutation(vectors)) for vectors in topics]
@@ -206,6 +222,6 @@ def monitor_cost(arguments):
 if __name__ == "__main__":
     run(
         __doc__,
-        [monitor_faults, monitor_sizes, monitor_rows, monitor_text, monitor_cost],
+        [monitor_faults, monitor_sizes, monitor_rows, monitor_seasons, monitor_text, monitor_cost],
         splits=10,
     )

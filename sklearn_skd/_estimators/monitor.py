@@ -31,7 +31,7 @@ class DriftMonitor(BaseEstimator):
 
     One alarm covers every column's values, levels and gaps, the relations between columns, and
     whole rows, so it serves for tables and for embeddings. The fitted monitor keeps summaries
-    of a fixed size, however long the reference is.
+    and 64 encoded rows, however long the reference is.
 
     Parameters
     ----------
@@ -123,7 +123,7 @@ class DriftMonitor(BaseEstimator):
         self.n_batches_ = None if codes is None else len(labels)
         self.encoder_, self.skipped_ = encoder, encoder.skipped_
         self.n_features_in_ = encoder.n_features_in_
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(encoder, "feature_names_in_"):
             self.feature_names_in_ = encoder.feature_names_in_
         return self

@@ -147,7 +147,7 @@ def from_batches(
         drawn = means[:, None] if size == max_size else np.array([own[2][place] for own in moments])
         of, n = np.arange(n_batches).repeat(drawn.shape[1]), np.minimum(counts, size)
         deviations = layout.sampling_deviations(
-            np.vstack(drawn, dtype=float), n[of], others[of], n_others[of], variances[of]
+            drawn.reshape(len(of), -1).astype(float), n[of], others[of], n_others[of], variances[of]
         )
         deviations /= np.sqrt(1 + n * dispersions)[of]
         nulls.append(_null(layout, size, deviations, n_batches, n_rows))

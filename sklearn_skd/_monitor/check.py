@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_skd._monitor.baseline import Baseline, Verdict
+from sklearn_skd._monitor.features import Feature
 from sklearn_skd._monitor.table import Table
 
 # This many columns are named for a change of whole rows, and as many levels or reasons printed.
@@ -126,13 +127,15 @@ def _reasons(
     ranked = [i for i in np.argsort(-scores, kind="stable") if described[i].column is not None]
     beyond = [i for i in ranked if scores[i] > verdict.threshold]
     # A column that changes by itself also upsets its relations with others, which are innocent.
-    own = [i for i in beyond if described[i].kind != "relation"]
+    own = [i for i in beyond if not described[i].is_joint]
     if own:
         beyond = own if beyond[0] in own else [*own, beyond[0]]
 
     reasons: dict[Hashable, str] = {}
     for i in beyond:
         kind, name, words, _ = described[i]
+        if kind == "gap relation":  # the gaps themselves say more
+            i = described.index(Feature("share", name, words))
         now, usually = verdict.means[i], baseline.means[i]
         if kind == "new level":
             listed = ", ".join(map(repr, new_levels[name][:_N_NAMED]))
@@ -141,6 +144,9 @@ def _reasons(
             if words == "missing" and name in table.worded:
                 words = "missing or not a number"
             reasons.setdefault(name, f"{words} in {now:.1%} of rows, usually {usually:.1%}")
+        elif kind == "gap relation":
+            share = f"missing in {now:.1%} of rows, usually {usually:.1%}"
+            reasons.setdefault(name, f"{share}, and out of step with the other columns")
         else:
             reasons.setdefault(name, words[int(now > usually)])
     if reasons:

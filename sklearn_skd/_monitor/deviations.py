@@ -14,14 +14,20 @@ from sklearn_skd._data.columns import factorize
 from sklearn_skd._monitor.features import Feature
 from sklearn_skd._typing import Flags, Floats, Ints
 
-# Features are of order 1 and held in float32, so a smaller variance is rounding error.
-_LEAST_VARIANCE = 1e-8
+# Features other than shares are scaled to a variance near 1. One with far less is constant but
+# for a few odd rows, and would have a very long tail on its own scale.
+_LEAST_VARIANCE = 0.1
 # A new level counts up to this many times, so that one row of it is enough for an alarm in a
 # column where ordinary batches bring none. The full weight takes a reference of this many times
 # the batch's rows: a level that a shorter one has missed may well turn up by chance.
 _NEW_LEVEL_WEIGHT, _LONG_REFERENCE = 3.0, 50
+# An axis of whole rows counts for less by itself than in its set. A batch with many gaps moves
+# some of them far, through the values that fill the gaps, and would raise the bar for all.
+_AXIS_WEIGHT = 2 / 3
 # Sets and single features are put level where each would pass this share of ordinary batches.
 _TAIL = 0.025
+# Keeps the log finite for a set that has not moved at all. Ordinary sets have sizes near 1.
+_LEAST_SET_SIZE = 0.1
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Layout:
 
     is_share: Flags
     is_new_level: Flags
+    weights: Floats  #: of each feature's score
     is_joint: Flags  #: whether a feature involves several columns
     sets: csr_array  #: (sets, features): averages the features of each set
     columns: csr_array  #: (columns, features): averages the shares of each column
@@ -42,8 +49,10 @@ class Layout:
         sets = _codes([feature.set for feature in features])
         columns = _codes([f.column if s else None for f, s in zip(features, is_share, strict=True)])
         # Code 0 holds the features that belong to no set, or that are no column's shares.
-        is_new_level, is_joint = kinds == "new level", np.isin(kinds, ["relation", "rows"])
-        return cls(is_share, is_new_level, is_joint, averager(sets)[1:], averager(columns), columns)
+        is_new_level, is_joint = kinds == "new level", np.array([f.is_joint for f in features])
+        weights = np.where(kinds == "rows", _AXIS_WEIGHT, 1)
+        averages = averager(sets)[1:], averager(columns)
+        return cls(is_share, is_new_level, weights, is_joint, *averages, columns)
 
     def sampling_deviations(
         self, means: Floats, sizes: Floats, others: Floats, n_others: Floats, variances: Floats
@@ -55,7 +64,7 @@ class Layout:
         """
         differences = means - others
         deviations = differences / np.sqrt(1 / sizes + 1 / n_others)
-        deviations /= np.sqrt(variances + _LEAST_VARIANCE)
+        deviations /= np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
         # For a rare share that would have a long tail. The root of the deviance has not.
         own, rest = (np.clip(part[:, self.is_share], 0, 1) for part in (means, others))
         pooled = (sizes * own + n_others * rest) / (sizes + n_others)
@@ -78,13 +87,17 @@ class Layout:
         return np.maximum(own, of_column[:, self.column_of] * self.is_share)
 
     def set_sizes(self, deviations: Floats) -> Floats:
-        """Return the root mean square of each set's deviations, of shape (batches, sets)."""
-        return np.sqrt(self.sets @ (deviations * deviations).T).T
+        """Return the log of each set's root mean square deviation, of shape (batches, sets).
+
+        Sets are there for many small changes. Without the log, one wild batch of the reference
+        would get a score that no fault in a single column could reach.
+        """
+        return np.log(np.sqrt(self.sets @ (deviations * deviations).T).T + _LEAST_SET_SIZE)
 
     def single_scores(self, deviations: Floats, ratio: float) -> Floats:
         """Return each feature's score. The reference has ``ratio`` times the batch's rows."""
         weight = 1 + (_NEW_LEVEL_WEIGHT - 1) * min(ratio / _LONG_REFERENCE, 1)
-        return np.abs(deviations) * np.where(self.is_new_level, weight, 1)
+        return np.abs(deviations) * np.where(self.is_new_level, weight, self.weights)
 
     def set_scores(self, sizes: Floats, means: Floats, spreads: Floats) -> Floats:
         """Return each set's score, on a par with those of the far more numerous features."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Hashable, Iterator
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
 from sklearn.utils.extmath import randomized_svd
 
 from sklearn_skd._arrays import summer
@@ -25,6 +25,8 @@ _N_QUANTILES, _N_ANCHORS, _N_AXES, _N_LEVELS = 255, 64, 512, 48
 _N_BINS, _MAX_BINNED_COLUMNS = 8, 100
 # A column's usual range is left by this share of the batches, and by at least two.
 _BEYOND_SHARE = 0.05
+# A column is rounded to float32 if this share of its distinct quantiles stay distinct.
+_STEPS_KEPT = 0.9
 # The ridge of each column's regression on the others, whose variances are 1 or less.
 _RIDGE = 0.01
 # One Gaussian kernel near the median bandwidth, and one that sees neighbourhoods.
@@ -34,7 +36,8 @@ _KERNELS = KernelFamily("rbf", {"step": [2, 5]})
 class Feature(NamedTuple):
     """What one feature measures."""
 
-    #: "share" and "new level" are 0 or 1 in each row. "relation" involves the other columns.
+    #: "share" and "new level" are 0 or 1 in each row. "location" and "spread" are of one column,
+    #: "relation" and "gap relation" of one given the others, and "rows" of all.
     kind: str
     #: None for a feature of whole rows.
     column: Hashable | None
@@ -43,8 +46,11 @@ class Feature(NamedTuple):
     #: Features of one set are also judged together, to find many small changes.
     set: Hashable | None = None
 
+    @property
+    def is_joint(self) -> bool:
+        return self.kind in ("relation", "gap relation", "rows")
 
-_UNLIKE = ("the rows as a whole have moved",) * 2
+
 _RELATED = (
     "it follows the other columns more closely than usual",
     "it follows the other columns less closely than usual",
@@ -74,18 +80,24 @@ class RowFeatures:
         return twin
 
     def _learn_columns(self, encoder: TableEncoder, sample: Table, batches: Ints) -> None:
-        self.medians = np.array([encoder.columns_[name].median for name in self.numeric])
-        self.medians = np.nan_to_num(self.medians, posinf=0, neginf=0)
+        medians = np.array([encoder.columns_[name].median for name in self.numeric])
+        medians = np.nan_to_num(medians, posinf=0, neginf=0)
         gaps = np.isnan(sample.numbers)
         self.with_gaps = np.flatnonzero(gaps.any(axis=0))
-        known = np.where(gaps.all(axis=0), self.medians, sample.numbers)
+        known = np.where(gaps.all(axis=0), medians, sample.numbers)
         ordered, n_known = np.sort(known, axis=0), np.count_nonzero(known == known, axis=0)
         places = np.outer((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES, n_known).astype(int)
         quantiles = np.take_along_axis(ordered, places, axis=0)
+        # 0.1 must be the same number in float32 and float64, unless a column needs the digits.
+        self.rounded = _n_steps(_as_float32(quantiles)) >= _STEPS_KEPT * _n_steps(quantiles)
+        self.medians, known, quantiles = map(self._round, (medians, known, quantiles))
         self.scores = Pool(quantiles).fit(NormalScores()) if self.numeric else None
         self.low, self.high = -_usual_maximum(-known, batches), _usual_maximum(known, batches)
-        n_bins = _N_BINS if len(self.numeric) <= _MAX_BINNED_COLUMNS else 0
-        self.bins = np.arange(n_bins)
+        # Edges of shape (bins + 1, columns). A bin holds its upper edge.
+        self.edges = np.full((1, len(self.numeric)), -np.inf)
+        if len(self.numeric) <= _MAX_BINNED_COLUMNS:
+            inner = quantiles[np.arange(1, _N_BINS) * _N_QUANTILES // _N_BINS]
+            self.edges = np.vstack([self.edges, inner, -self.edges])
         self.common = [
             _common_levels(codes, batches, n_levels)
             for codes, n_levels in zip(sample.codes.T, self.n_levels, strict=True)
@@ -97,7 +109,7 @@ class RowFeatures:
         self.axes, variances = _principal_axes(design)
         # Beyond the axes that are kept, the ridge stands for all the others.
         ridge = _RIDGE + (variances[-1] if len(variances) < design.shape[1] else 0)
-        self.explained = variances / (variances + ridge)
+        self.explained, self.scales = variances / (variances + ridge), np.sqrt(variances + ridge)
         # The design has one column for a number or a gap marker, and several for a category.
         widths = [1] * (len(self.numeric) + len(self.with_gaps)) + list(map(len, self.common))
         self.by_column = summer(np.repeat(np.arange(len(widths)), widths), n_codes=len(widths))
@@ -109,15 +121,23 @@ class RowFeatures:
         self.bank = KernelBank.fit([_KERNELS.expand()], pool, Pairs(probe, probe), anchors)
         # Similarities to the anchors are much alike. On their principal axes, a direction in
         # which batches always vary does not drown the others.
-        self.kernel_axes = [
-            _principal_axes(values - values.mean(axis=0))[0]
-            for values in self._similarities(design)
-        ]
+        self.kernel_axes = []
+        for values in self._similarities(design):
+            axes, spread = _principal_axes(values - values.mean(axis=0))
+            self.kernel_axes.append(axes / np.sqrt(spread + _RIDGE * spread.mean() + _RIDGE**3))
+
+    def _round(self, numbers: Floats) -> Floats:
+        return np.where(self.rounded, _as_float32(numbers), numbers)
+
+    def _far_bounds(self) -> tuple[Floats, Floats]:
+        """Return the usual range, three times as wide. Codes such as -999 lie beyond it."""
+        width = self.high - self.low
+        return self.low - width, self.high + width
 
     def _design(self, table: Table) -> tuple[Floats, list[Floats]]:
         """Return normal scores, gap markers and common levels side by side, and those levels."""
         gaps = np.isnan(table.numbers)
-        scores = np.where(gaps, self.medians, table.numbers)
+        scores = np.where(gaps, self.medians, self._round(table.numbers))
         if self.scores is not None:
             scores = Rows(scores).view(self.scores)
         levels = [
@@ -141,10 +161,9 @@ class RowFeatures:
         n_rows, n_numeric = table.numbers.shape
         design, levels = self._design(table)
         scores, gaps = design[:, :n_numeric], np.isnan(table.numbers)
-        bin_of = (
-            ndtri(np.arange(1, _N_BINS) / _N_BINS).searchsorted(scores) if len(self.bins) else 0
-        )
-        histograms = np.where(gaps, GAP, bin_of)[:, :, None] == self.bins
+        numbers = self._round(table.numbers)
+        histograms = (numbers[:, None] > self.edges[:-1]) & (numbers[:, None] <= self.edges[1:])
+        far_below, far_above = self._far_bounds()
 
         centred = design - self.centre
         components = centred @ self.axes
@@ -159,16 +178,17 @@ class RowFeatures:
             table.codes == GAP,
             *levels,
             gaps,
-            table.numbers < self.low,
-            table.numbers > self.high,
+            numbers < self.low,
+            numbers > self.high,
+            (numbers < far_below) | (numbers > far_above),
             histograms.reshape(n_rows, -1),
             scores,
             np.abs(scores),
             np.where(gaps, 0, np.arcsinh(offsets)),
             np.log1p(errors),
-            components,
+            components / self.scales,
             *(values @ axes for values, axes in zip(similarities, self.kernel_axes, strict=True)),
-            similarities[-1].max(axis=1, keepdims=True),
+            np.log(similarities[-1].max(axis=1, keepdims=True) + _RIDGE),
         ]
         return np.concatenate(blocks, axis=1, dtype=np.float32)
 
@@ -182,10 +202,11 @@ class RowFeatures:
         for side, bounds in (("below", self.low), ("above", self.high)):
             for name, bound in zip(numeric, bounds, strict=True):
                 yield Feature("share", name, f"{side} {bound:.6g}")
-        for name in numeric:
-            for place in self.bins:
-                part = f"in part {place + 1} of {_N_BINS} of the reference's sorted values"
-                yield Feature("share", name, part, ("bins", name))
+        for name, low, high in zip(numeric, *self._far_bounds(), strict=True):
+            yield Feature("share", name, f"outside {low:.6g} to {high:.6g}")
+        for lows, highs in pairwise(self.edges):
+            for name, low, high in zip(numeric, lows, highs, strict=True):
+                yield Feature("share", name, f"within ({low:.6g}, {high:.6g}]", ("bins", name))
         for kind, words in (
             ("location", ("its values are lower", "its values are higher")),
             ("spread", ("its values keep nearer the median", "its values lie further out")),
@@ -196,12 +217,20 @@ class RowFeatures:
         ):
             yield from (Feature(kind, name, words, kind) for name in numeric)
         yield from (Feature("relation", name, _RELATED, "errors") for name in numeric)
-        unusual = ("its gaps go with those of other columns in a new way",) * 2
-        yield from (Feature("relation", numeric[j], unusual) for j in self.with_gaps)
+        yield from (Feature("gap relation", numeric[j], "missing") for j in self.with_gaps)
         yield from (Feature("relation", name, _RELATED, "errors") for name in categories)
         for number, axes in enumerate([self.axes, *self.kernel_axes]):
-            yield from [Feature("rows", None, _UNLIKE, ("axes", number))] * axes.shape[1]
-        yield Feature("rows", None, ("rows lie further from the reference's", _UNLIKE[0]))
+            yield from [Feature("rows", None, "", ("axes", number))] * axes.shape[1]
+        yield Feature("rows", None, "")  # the similarity to the nearest anchor
+
+
+def _as_float32(numbers: Floats) -> Floats:
+    largest = np.finfo(np.float32).max
+    return np.clip(numbers, -largest, largest).astype(np.float32)
+
+
+def _n_steps(ordered: Floats) -> Ints:
+    return np.count_nonzero(ordered[1:] > ordered[:-1], axis=0)
 
 
 def _principal_axes(centred: Floats) -> tuple[Floats, Floats]:
@@ -220,6 +249,7 @@ def _usual_maximum(numbers: Floats, batches: Ints) -> Floats:
     np.fmax.at(maxima, batches, numbers)
     maxima.sort(axis=0)
     n_batches = np.count_nonzero(maxima > -np.inf, axis=0)
+    # Independent rows are so many batches that a share of them would be no extreme.
     n_beyond = 2 if len(maxima) == len(numbers) else max(2, round(_BEYOND_SHARE * len(maxima)))
     return maxima[-np.minimum(n_beyond + 1, n_batches), np.arange(numbers.shape[1])]
 

@@ -60,7 +60,8 @@ def check_rows(X: Any) -> None:
 
 def read_table(encoder: TableEncoder, X: Any) -> Table:
     """Read X. Columns are matched by name if both it and the reference have names."""
-    frame, extra = as_frame(X), []
+    frame = as_frame(X)
+    extra: list[Hashable] = []
     if frame is not None and encoder._named:
         present = [name for name in frame.columns if name in encoder.columns_]
         extra = [
@@ -109,7 +110,7 @@ def split_batches(X: Any, batches: Any) -> tuple[Any, list[Any], Ints]:
         batches = align(batches, X, "batches")
     distinct, codes = encode(batches, "batches", n_rows_of(X))
     labels = distinct.tolist()
-    order = np.arange(len(labels))
+    order: Ints = np.arange(len(labels))
     # Categories that pandas made by itself are merely in alphabetical order.
     declared = declared_order(batches)
     if declared and (declared != sorted(declared) or getattr(batches.dtype, "ordered", False)):
