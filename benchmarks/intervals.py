@@ -101,9 +101,7 @@ def sparse_counts(rng, n, m):
 
 def _fit(test, source, rng, sizes):
     X, y, design = source(rng, *sizes)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of duplicate rows and coarse designs
-        return test.fit(X, y, **design)
+    return test.fit(X, y, **design)
 
 
 def _truth(test, source, sizes):
@@ -173,7 +171,7 @@ def coverage_designs(arguments):
 
 
 def coverage_routes(arguments):
-    """Studies in bundles, on landmarks, and sparse. Each has a fifth of the runs."""
+    """Studies in bundles, on landmarks, and sparse. Each has a third of the runs."""
     sizes, shift = (400, 400), partial(shifted, columns=10, moved=10, shift=0.3)
     cases = [
         ("Correlation of 0.9", correlated, sizes, False),
@@ -189,7 +187,7 @@ def coverage_routes(arguments):
         "Energy, bundles": TESTS["Energy"],
         "Energy, landmarks": EnergyTwoSampleTest(approximation="landmarks", **OPTIONS),
     }
-    yield from _coverage(cases, arguments.runs // 5, tests)
+    yield from _coverage(cases, arguments.runs // 3, tests)
 
 
 def margins(arguments):
@@ -241,7 +239,7 @@ def distance_scale(arguments):
 
 
 def distance_noise(arguments):
-    """The default distance on small samples. Each case has a fifth of the runs."""
+    """The default distance on small samples. Each case has a third of the runs."""
     for name, n_groups, size, columns, moved in [
         ("Equal", 2, 20, 1, 0),
         ("Equal", 2, 20, 5, 0),
@@ -255,7 +253,7 @@ def distance_noise(arguments):
         ("One group shifted by 1 sd", 10, 20, 5, 5),
     ]:
         rng, y, distances = np.random.default_rng(0), np.arange(n_groups).repeat(size), []
-        for _ in range(arguments.runs // 5):
+        for _ in range(arguments.runs // 3):
             X = rng.normal(size=(len(y), columns))
             X[:size, :moved] += 1
             distances.append(TESTS["Default"].fit(X, y).distance_)
@@ -270,5 +268,6 @@ def distance_noise(arguments):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)  # of duplicate rows and coarse designs
     tables = [coverage, coverage_designs, coverage_routes, margins, distance_scale, distance_noise]
-    run(__doc__, tables, runs=500)
+    run(__doc__, tables, runs=300)

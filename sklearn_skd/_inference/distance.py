@@ -13,6 +13,8 @@ from sklearn_skd._typing import Floats
 _FALSE_READING = 0.15
 # The law of a kernel's noise is read from this many bins at most.
 _NOISE_BINS = 256
+# A chi-square with this many degrees of freedom is as good as normal.
+_MAX_DOF = 10_000
 
 
 def kernel_distance(gram: Floats, regression: Regression, *, shrink: bool) -> float:
@@ -30,7 +32,7 @@ def feature_distance(feature: Floats, regression: Regression, *, shrink: bool) -
     """Return the same for the linear kernel on one feature, of shape (bins, 1)."""
     means, noise = regression.means(feature), regression.residuals(feature)[:, 0] ** 2
     squares = (means - means.T) ** 2 - _variances(regression, noise)
-    law = np.mean(noise * regression.bins.masses), 1.0
+    law = float(np.mean(noise * regression.bins.masses)), 1.0
     return _largest(squares, regression, law if shrink else None)
 
 
@@ -44,7 +46,7 @@ def _variances(regression: Regression, noise: Floats) -> Floats:
     if not regression.is_plain:
         return _between(regression.means(regression.weights.T * noise[:, None]))
     own = np.bincount(regression.bins.labels, regression.own_weights**2 * noise)
-    variances = own + own[:, None]
+    variances = np.add.outer(own, own)
     np.fill_diagonal(variances, 0)
     return variances
 
@@ -55,7 +57,7 @@ def _noise_law(residual: Floats, regression: Regression) -> tuple[float, float]:
     They match the second and third powers of its spectrum, for bins of mass 1.
     """
     bins, some = regression.bins, slice(None, None, -(-len(residual) // _NOISE_BINS))
-    # Residuals of one group or block add up to 0, so their products tell nothing more.
+    # Residuals in a block or a small group add up to 0, so their products are not noise.
     apart = bins.labels[some, None] != bins.labels[some]
     if regression.n_groups == 2:
         apart = ~np.eye(len(apart), dtype=bool)
@@ -68,7 +70,7 @@ def _noise_law(residual: Floats, regression: Regression) -> tuple[float, float]:
         return 0.0, 1.0
     products /= size
     skew = np.vdot(products @ products, products) / max(np.vdot(links @ links, links), 1)
-    return float(size), float(np.clip(skew, 0.01, 1) ** -2)
+    return float(size), float(np.clip(skew, _MAX_DOF**-0.5, 1) ** -2)
 
 
 def _largest(squares: Floats, regression: Regression, law: tuple[float, float] | None) -> float:

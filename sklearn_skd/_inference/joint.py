@@ -27,6 +27,8 @@ _MANY_ROWS = 2**15
 # Sums over this many columns of products of cells are exact in float32.
 _EXACT_COLUMNS = 2**14
 _CHUNK_VALUES = 2**20
+# A fingerprint's factors are whole numbers up to this: distinct, yet with exact sums.
+_FACTOR_STEPS = 2**24
 
 
 def joint_gram(cells: Cells, bins: Bins, blocks: Ints) -> tuple[Floats, Bins]:
@@ -131,7 +133,7 @@ def _fingerprints(cells: Cells) -> Floats:
     for part in chunks(len(base), offsets.size // len(base), _CHUNK_VALUES):
         columns = offsets[:, part].astype(np.float64)
         # Whole numbers add up exactly in any order. Each column's factor depends on it alone.
-        factors = np.rint(2**24 * np.sin(totals @ columns + totals.sum() * base[part]))
+        factors = np.rint(_FACTOR_STEPS * np.sin(totals @ columns + totals.sum() * base[part]))
         keys += columns @ factors + base[part] @ factors
     return keys
 

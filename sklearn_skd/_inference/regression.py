@@ -11,7 +11,7 @@ import numpy as np
 from sklearn_skd._arrays import summer
 from sklearn_skd._design.centring import Projector
 from sklearn_skd._inference.bins import Bins
-from sklearn_skd._typing import Floats
+from sklearn_skd._typing import Floats, Ints
 
 # A bin with less freedom than this is fitted exactly, and has no residual.
 _NO_FREEDOM = 1e-9
@@ -89,7 +89,7 @@ class Regression:
         unsteady = squares**2 / np.maximum(self.freedom, _NO_FREEDOM)
         return np.maximum(squares.sum(axis=-1) ** 2 / (unsteady.sum(axis=-1) + 1e-300), 1)
 
-    def effective_sizes(self, counts: Floats) -> Floats:
+    def effective_sizes(self, counts: Floats | Ints) -> Floats:
         """Return how many of each group's ``counts`` items count in full, given their weights."""
         labels, own = self.bins.labels, self.own_weights
         kish = np.bincount(labels, own) ** 2 / (np.bincount(labels, own**2) + 1e-300)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri, stdtrit
@@ -12,7 +12,7 @@ from sklearn_skd._inference.columns import Shares
 from sklearn_skd._inference.selection import count_rivals
 from sklearn_skd._typing import Floats
 
-# Of each batch of columns, this many ranges are kept for each bound. The rest cannot set it.
+# This many ranges are kept for each bound. The rest cannot set it.
 _SHORTLIST = 64
 # They are chosen by their bounds at about the usual level, in standard errors.
 _USUAL = 3.0
@@ -35,28 +35,26 @@ class ShareBounds:
 
     @classmethod
     def of(cls, batch: Shares) -> ShareBounds:
+        """Keep what the bounds need of a batch of columns."""
         swap = batch.values[0] < batch.values[1]
         sizes = np.broadcast_to(batch.sizes, batch.values.shape)
         shares, sizes = (np.where(swap, pair[::-1], pair) for pair in (batch.values, sizes))
         gaps = shares[0] - shares[1]
-        # Agresti and Caffo's standard error, which stays honest where a share is 0.
-        padded = (shares * sizes + 1) / (sizes + 2)
-        errors = np.sqrt((padded * (1 - padded) / (sizes + 2)).sum(axis=0))
         best = np.arange(len(gaps)), gaps.argmax(axis=1)
-        leaders = np.array([gaps[best], errors[best], batch.n_looks])
-        kept = np.concatenate(
-            [np.argsort(side * errors - gaps, axis=None)[:_SHORTLIST] for side in (-_USUAL, _USUAL)]
-        )
-        shares, sizes = (pair.reshape(2, -1)[:, kept] for pair in (shares, sizes))
-        return cls(shares, sizes, batch.likelihood_ratio.ravel()[kept], batch.dof[0], leaders)
+        leaders = np.array([gaps[best], _errors(shares, sizes)[best], batch.n_looks])
+        shares, sizes = shares.reshape(2, -1), sizes.reshape(2, -1)
+        return cls(
+            shares, sizes, batch.likelihood_ratio.ravel(), batch.dof[0], leaders
+        )._shortened()
 
     @classmethod
     def join(cls, parts: Sequence[ShareBounds]) -> ShareBounds:
-        def joined(name: str) -> Floats:
-            return np.concatenate([getattr(part, name) for part in parts], axis=-1)
-
-        arrays = map(joined, ("shares", "sizes", "evidence"))
-        return cls(*arrays, parts[0].dof, joined("leaders"))  # type: ignore[call-arg]
+        """Join the batches."""
+        shares, sizes, evidence, leaders = (
+            np.concatenate([getattr(part, name) for part in parts], axis=-1)
+            for name in ("shares", "sizes", "evidence", "leaders")
+        )
+        return cls(shares, sizes, evidence, parts[0].dof, leaders)._shortened()
 
     def lower(self, alpha: float) -> float:
         """Invert the score test: move both shares towards the pooled one, as far as it allows."""
@@ -92,5 +90,24 @@ class ShareBounds:
         reach = (reaches**power).sum(axis=0) ** (1 / power)
         return float(np.max(self.shares[0] - self.shares[1] + reach))
 
+    def _shortened(self) -> ShareBounds:
+        if len(self.evidence) <= 2 * _SHORTLIST:
+            return self
+        gaps, reach = self.shares[0] - self.shares[1], _USUAL * _errors(self.shares, self.sizes)
+        ends = np.argpartition([gaps - reach, gaps + reach], -_SHORTLIST, axis=1)
+        kept = ends[:, -_SHORTLIST:].ravel()
+        return replace(
+            self,
+            shares=self.shares[:, kept],
+            sizes=self.sizes[:, kept],
+            evidence=self.evidence[kept],
+        )
+
     def _quantile(self, alpha: float) -> float:
         return -float(ndtri(alpha) if np.isinf(self.dof) else stdtrit(self.dof, alpha))
+
+
+def _errors(shares: Floats, sizes: Floats) -> Floats:
+    """Return Agresti and Caffo's standard error of a difference, which is never 0."""
+    padded = (shares * sizes + 1) / (sizes + 2)
+    return np.sqrt((padded * (1 - padded) / (sizes + 2)).sum(axis=0))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -44,20 +44,20 @@ def default_size(X: Matrix, rows: Ints, units: Units, bins: Bins) -> EffectSize:
     """
     regression = Regression(bins)
     cells = rank_cells(X, rows, bins.labels[bins.of_row]).varying()
-    n_looks, bounded = cells.n_looks.sum(), _has_interval(regression)
+    n_looks, has_interval = cells.n_looks.sum(), _has_interval(regression)
     distance, batches = 0.0, []
     for shares in measure_shares(cells, regression):
         distance = max(distance, float(shares.distances(n_looks).max()))
-        if bounded:
+        if has_interval:
             batches.append(ShareBounds.of(shares))
     parts: list[Bounds] = [ShareBounds.join(batches)] if batches else []
     if len(cells.base) > 1:
         gram, own_bins = joint_gram(cells, bins, units.blocks.repeat(units.sizes))
         joint = regression if own_bins is bins else Regression(own_bins)
         distance = max(distance, min(kernel_distance(gram, joint, shrink=True), 1.0))
-        if bounded:
+        if has_interval:
             parts.append(KernelBounds.of([gram], joint))
-    if not bounded:
+    if not has_interval:
         return EffectSize(distance, None)
     n_units = regression.n_units
     return EffectSize(distance, Uncertainty(distance, tuple(parts), n_units, 1.0, bounded=True))
@@ -71,7 +71,7 @@ def kernel_size(
         return EffectSize(distance, None)
     bins, diameter = regression.bins, math.sqrt(2)
     if not bounded:
-        # Only the data can give a scale. One unit moves a bin's mean by a share of its way.
+        # Only the data can give a scale. Means of k units lie √k times closer than units do.
         diameter = max(_diameter(gram) for gram in grams) or math.inf
         diameter *= np.max(bins.n_units / np.bincount(bins.labels)) ** 0.5
     parts = (KernelBounds.of(grams, regression),)
@@ -81,7 +81,8 @@ def kernel_size(
 
 def _has_interval(regression: Regression) -> bool:
     enough = np.bincount(regression.bins.labels).min() >= MIN_UNITS
-    return bool(regression.n_groups == 2 and enough and regression.freedom.sum() > MIN_UNITS - 1.5)
+    n_residuals = round(regression.freedom.sum())  # four pairs leave three
+    return bool(regression.n_groups == 2 and enough and n_residuals >= MIN_UNITS - 1)
 
 
 def _diameter(gram: Floats) -> float:
@@ -90,10 +91,10 @@ def _diameter(gram: Floats) -> float:
     return math.sqrt(max((own + own[:, None] - 2 * gram).max(), 0))
 
 
-def _kind(grid: Grid) -> Hashable:
+def _kind(grid: Grid) -> tuple[object, ...]:
     return grid.metric, type(grid.view), grid.whiten is None
 
 
 @cache
-def _default_kinds() -> frozenset[Hashable]:
+def _default_kinds() -> frozenset[tuple[object, ...]]:
     return frozenset(_kind(family.expand()) for family in default_families())
