@@ -68,6 +68,51 @@ def report_null(arguments):
         }
 
 
+def confounded(rng, design, shift=0.0):
+    """Return samples whose columns follow a site, an age, a subject or time, and their design."""
+    samples, keywords = [], {}
+    for group in range(3 if design == "three samples" else 2):
+        size = 300 - 60 * group
+        shared = np.zeros(size)
+        if design == "strata":
+            shared = rng.choice(3, size, p=np.roll([0.6, 0.3, 0.1], group))
+        elif design == "covariates":
+            shared = rng.normal(0.8 * group, size=size)
+        elif design == "clusters":
+            subjects = rng.integers(30, size=size)
+            shared = rng.normal(size=30)[subjects]
+        elif design == "serial":
+            shared = np.convolve(rng.normal(size=size + 4), np.ones(5) / 2, "valid")
+        x, y, z = rng.normal(size=(3, size))
+        table = pd.DataFrame({"x": x + shared + shift * group, "y": np.exp((x + y + shared) / 2)})
+        table["c"] = np.where(z + shared > 1, "a", "b")
+        if design in ("strata", "covariates", "clusters"):
+            table["key"] = subjects + 30 * group if design == "clusters" else shared
+            keywords = {design: "key"}
+        samples.append(table)
+    return samples, {"serial": True} if design == "serial" else keywords
+
+
+def report_designs(arguments):
+    """Under each design: findings where nothing differs, and the kinds given to a pure shift."""
+    for seed, design in enumerate(("three samples", "strata", "covariates", "clusters", "serial")):
+        rng, null, right, wrong = np.random.default_rng([arguments.first, seed]), [], [], []
+        for _ in range(arguments.runs):
+            samples, keywords = confounded(rng, design)
+            null.append(bool(explain(*samples, rng=rng, **keywords)["kind"]))
+            samples, keywords = confounded(rng, design, shift=-1.2)
+            findings = explain(*samples, rng=rng, **keywords)
+            right.append(any(text.startswith("x is lower") for text in findings["text"][:1]))
+            wrong.append(bool(set(findings["kind"]) - {"location"}))
+        yield {
+            "Design": design.capitalize(),
+            "Runs": arguments.runs,
+            "No change: any finding": f"{np.mean(null):.0%}",
+            "A shift: named first": f"{np.mean(right):.0%}",
+            "A shift: any other kind": f"{np.mean(wrong):.0%}",
+        }
+
+
 def measured(table):
     """Return the columns of numbers that have more than a few values."""
     return [name for name in table.select_dtypes("number") if table[name].nunique() > 10]
@@ -123,7 +168,7 @@ def one_segment(after, table, rng):
     ]
     other = rng.choice([column for column in measured(table) if column != name])
     rows = levels[rng.integers(len(levels))]
-    if rng.random() < 0.5 and 0.1 < (table[other] > table[other].quantile(0.75)).mean():
+    if rng.random() < 0.5 and (table[other] > table[other].quantile(0.75)).mean() > 0.1:
         rows = after[other] > table[other].quantile(0.75)
     after[name] = after[name] + rows * table[name].std()
     return name, "segment"
@@ -179,11 +224,12 @@ def simulate(rng, size, margin, change=None):
 
 def report_kinds(arguments):
     """How often a pure change is given its own kind, and the commonest wrong one."""
+    rng = np.random.default_rng(arguments.first)
     for change, kind in CHANGES.items():
         for margin in MARGINS:
             row = {"Change": change, "Column": margin}
             for sizes in ((300, 300), (600, 60), (60, 600)):
-                rng, counts = np.random.default_rng(arguments.first), dict.fromkeys(KINDS, 0)
+                counts = dict.fromkeys(KINDS, 0)
                 for _ in range(arguments.runs):
                     samples = (
                         simulate(rng, sizes[0], margin),
@@ -236,5 +282,5 @@ def report_speed(arguments):
 
 
 if __name__ == "__main__":
-    tables = report_null, report_faults, report_kinds, report_witness, report_speed
+    tables = report_null, report_designs, report_faults, report_kinds, report_witness, report_speed
     run(__doc__, tables, runs=100, first=0)

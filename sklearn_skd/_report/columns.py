@@ -24,8 +24,9 @@ from sklearn_skd._typing import Floats
 _DRAWS, _BEYOND = 1999, 20
 # Columns are read about this many values at a time.
 _CHUNK_VALUES = 2**18
-# The weight of the look at a column's commonest value, beside a total of 1 for its ranks.
-_MODE_WEIGHT = 0.15
+# So many of a column's commonest values get a look, if they hold this many rows. Each look has
+# this weight, beside a total of 1 for the column's ranks.
+_MODES, _MODE_ROWS, _MODE_WEIGHT = 16, 5, 0.01
 # To choose the groups that a category sets furthest apart, its commonest levels are read.
 _LEVELS_READ = 20
 # A sentence quotes the means of at most this many groups.
@@ -37,8 +38,11 @@ Test = tuple[int, bool]
 
 def find_in_columns(
     variables: Variables, groups: Groups, alpha: float, share: float
-) -> list[Finding]:
-    """Return what differs in single columns. They may spend this ``share`` of the level."""
+) -> tuple[list[Finding], list[str]]:
+    """Return what differs in single columns, and the titles of those that differ in no clear way.
+
+    Single columns may spend this ``share`` of the level.
+    """
     tests: list[Test] = []
     budget = Budget(max(_DRAWS, math.ceil(_BEYOND / (alpha * share))), sequential=False)
     largest = screen(groups.plan, budget, _blocks(variables, tests)).pvalue_max_t
@@ -48,7 +52,8 @@ def find_in_columns(
     }
     n_groups = len(groups.plan.units.groups)
     n_tries = len(differing) * math.comb(n_groups, 2)
-    findings = []
+    findings: list[Finding] = []
+    unclear = []
     for (index, of_gaps), pvalue in differing.items():
         variable, kinds = variables[index], {}
         for rank, sides in enumerate(_furthest_apart(variable, groups, of_gaps=of_gaps)):
@@ -66,7 +71,9 @@ def find_in_columns(
                 adjusted = max(pvalue, finding.pvalue)
                 kinds.setdefault(finding.kind, replace(finding, text=text, pvalue=adjusted))
         findings += kinds.values()
-    return findings
+        if not kinds and (index, True) not in differing:
+            unclear.append(variable.title)
+    return findings, unclear
 
 
 def _blocks(variables: Variables, tests: list[Test]) -> Iterator[Blocks]:
@@ -95,17 +102,22 @@ def _blocks(variables: Variables, tests: list[Test]) -> Iterator[Blocks]:
 
 
 def _number_blocks(variables: list[Variable]) -> Blocks:
-    """Return a test for each column: of its ranks, and of its commonest value, as a fill is."""
+    """Return a test for each column: of its ranks, and of its commonest values, as fills are."""
     ranks = rank_blocks(np.hstack([variable.as_columns() for variable in variables]))
     modes = []
     for variable in variables:
         counts = variable.counts
-        is_mode = (np.arange(len(counts)) == counts.argmax()) & (counts > 1)
-        modes.append(variable.per_row(is_mode, gap=counts @ is_mode / counts.sum()))
+        commonest = np.argsort(-counts, kind="stable")[:_MODES]
+        commonest = commonest[counts[commonest] >= _MODE_ROWS]
+        # A gap gets the mean, so that the rate of gaps has no say.
+        centred = variable.indicators(commonest) - counts[commonest] / counts.sum()
+        modes.append(np.nan_to_num(centred))
     assert ranks.weights is not None
-    ends = np.cumsum(ranks.widths)
-    features = np.insert(ranks.features, ends, np.transpose(modes), axis=1)
-    return Blocks(features, np.add(ranks.widths, 1), np.insert(ranks.weights, ends, _MODE_WEIGHT))
+    n_modes = [own.shape[1] for own in modes]
+    ends = np.cumsum(ranks.widths).repeat(n_modes)
+    features = np.insert(ranks.features, ends, np.hstack(modes), axis=1)
+    weights = np.insert(ranks.weights, ends, _MODE_WEIGHT)
+    return Blocks(features, np.add(ranks.widths, n_modes), weights)
 
 
 def _furthest_apart(variable: Variable, groups: Groups, *, of_gaps: bool) -> list[Sides]:
@@ -143,7 +155,7 @@ def _other_groups(variable: Variable, groups: Groups, finding: Finding) -> str:
         return ""
     labels, values = study.labels[variable.known], variable.as_columns()[variable.known, 0]
     held = np.unique(labels)
-    means = words.figures([values[labels == group].mean() for group in held], variable.unit)
+    means = [words.figures([values[labels == group].mean()], variable.unit)[0] for group in held]
     others = [
         f"{mean} in {names[group]}"
         for group, mean in zip(held, means, strict=True)

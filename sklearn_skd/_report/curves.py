@@ -21,6 +21,8 @@ from sklearn_skd.preprocessing import FunctionalEmbedding
 # Columns are taken for curves if there are this many, all numbers, and a step to the next one
 # has under this share of the variance of a step across half of them. So many rows are read.
 _MIN_POINTS, _SMOOTH, _ROWS_READ = 10, 0.4, 1000
+# From this many columns on, only the typical step must be that small, as spectra are noisy.
+_MANY_POINTS = 64
 # A sentence names this many stretches, and a picture has this many points at most.
 _NAMED, _DRAWN = 3, 200
 _VERBS = {
@@ -80,7 +82,8 @@ def detect_curves(variables: Variables) -> Curves | None:
     values = values / np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
     near, far = ((values[:, k:] - values[:, :-k]).var(axis=0) for k in (1, n_points // 2))
     # Nearly every step must be small: blocks of like columns, as in a survey, are not a curve.
-    if not np.quantile(near, 0.9) < _SMOOTH * np.median(far):
+    step = np.quantile(near, 0.9) if n_points < _MANY_POINTS else np.median(near)
+    if not step < _SMOOTH * np.median(far):
         return None
     return Curves(variables, range(n_points), np.arange(n_points, dtype=float), variables.titles)
 
@@ -98,12 +101,15 @@ def join_stretches(findings: Sequence[Finding], curves: Curves) -> list[Finding]
             alike[finding.kind, finding.sides, finding.rises, component].append(finding)
     joined = []
     for members in alike.values():
-        peak = members[0]
-        if len(members) > 1 and not peak.is_joint:
-            component, points = np.divmod([places[own.column] for own in members], n_points)
-            peak = _as_stretch(peak, curves, int(component[0]), points)
-        joined.append(peak)
-    return joined
+        if members[0].is_joint:
+            joined.append(members[0])
+            continue
+        component, points = np.divmod([places[own.column] for own in members], n_points)
+        if (np.diff(np.sort(points)) == 1).any():
+            joined.append(_as_stretch(members[0], curves, int(component[0]), points))
+        else:
+            joined += members
+    return sorted(joined, key=lambda finding: -finding.distance)
 
 
 def _as_stretch(peak: Finding, curves: Curves, component: int, points: Ints) -> Finding:

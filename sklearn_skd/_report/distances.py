@@ -34,7 +34,7 @@ def rank_by_distance(findings: Sequence[Finding]) -> list[Finding]:
             for finding, values in members:
                 largest = max(next(distances) for _ in range(values.shape[1]))
                 measured.append(replace(finding, distance=float(finding.distance * largest)))
-    # A segment that holds all of a column's change is at least as large as that change.
+    # A segment that holds most of a column's change is at least as large as that change.
     for place, finding in enumerate(measured):
         if finding.explains is not None:
             parts = [other.distance for other in measured if other.column == finding.explains]

@@ -9,6 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.pipeline import make_pipeline
 
+from sklearn_skd._arrays import varies_within
 from sklearn_skd._data.design import split_samples
 from sklearn_skd._data.labels import read_study
 from sklearn_skd._data.pooling import pool
@@ -36,6 +37,8 @@ from sklearn_skd.preprocessing import FunctionalEmbedding
 _COLUMNS, _PAIRS, _SEGMENTS = 0.6, 0.2, 0.2
 # So many pairs are listed: one broken column changes its link with many others.
 _PAIRS_LISTED = 5
+# A note names this many columns.
+_NAMED = 10
 
 
 def explain_difference(
@@ -79,6 +82,7 @@ def explain_difference(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> before, after = rng.normal(50, 5, size=(2, 300, 4))
     >>> after[:, 2] += 5
@@ -86,7 +90,7 @@ def explain_difference(
     >>> report.findings["column"], report.findings["kind"]
     ([2], ['location'])
     >>> report.findings["text"][0].split(",")[0]
-    'column 2 is higher in June: mean 54.7 against 49.9 in May'
+    'column 2 is higher in June: mean 54.9 against 49.5 in May'
     """
     check_share("alpha", alpha)
     design = {"strata": strata, "clusters": clusters, "covariates": covariates}
@@ -107,12 +111,12 @@ def explain_difference(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", SerialDependenceWarning)  # the test has given it
             groups = Groups(variables.matrix, study, seed, titles, _proviso(design))
-            findings = find_in_columns(variables, groups, alpha, _COLUMNS)
+            findings, unclear = find_in_columns(variables, groups, alpha, _COLUMNS)
             searched = searched_columns(variables)
             findings += _find_jointly(variables, searched, groups, findings, alpha)
             findings = rank_by_distance(findings)
         findings = join_stretches(findings, curves) if curves else findings
-        notes = _notes(groups, len(searched), len(variables))
+        notes = _notes(groups, variables, searched, findings, unclear)
         if findings:
             scores = typical.scores_by_findings(findings, len(labels))
             rows = typical.typical_rows(scores, samples, groups, variables, findings)
@@ -175,9 +179,26 @@ def _proviso(design: dict[str, Any]) -> str:
     return f" ({', '.join(clauses)})" if clauses else ""
 
 
-def _notes(groups: Groups, n_searched: int, n_columns: int) -> list[str]:
-    """Say how the quoted values differ from plain ones, and what was not searched."""
-    notes = []
+def _notes(
+    groups: Groups,
+    variables: Variables,
+    searched: list[int],
+    findings: list[Finding],
+    unclear: list[str],
+) -> list[str]:
+    """Say what a reader must know beside the findings."""
+    notes, n_searched, n_columns = [], len(searched), len(variables)
+    if findings and findings[0].column in variables.names:
+        variable, labels = variables[variables.names.index(findings[0].column)], groups.study.labels
+        if len(variables) > 1 and not varies_within(labels, variable.codes).any():
+            notes.append(
+                f"{variable.title} has one value in each sample, and so decides the overall test. "
+                "If it only names the samples, drop it."
+            )
+    if unclear:
+        notes.append(
+            f"These differ too little to say in what way: {words.listing(unclear, _NAMED)}."
+        )
     if groups.proviso:
         notes.append(
             "Quoted values are adjusted: rows are weighted so that both samples have the same "

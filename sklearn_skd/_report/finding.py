@@ -25,14 +25,14 @@ class Finding:
     #: Returns a number for each of the sides' rows that is the higher, the more the row looks
     #: like side 1 in this respect.
     score_rows: Callable[[], Floats]
-    #: Returns what the distance is measured on: (rows, columns), with NaN in rows that do not count.
+    #: Returns what the distance is measured on, as (rows, columns). A row of NaN does not count.
     measure: Callable[[], Floats]
     pvalue: float = 0.0  #: adjusted for all that was looked at
     #: Until it is measured, this is the share of that distance that the finding accounts for.
     distance: float = 1.0
     rises: bool | None = None  #: whether the location or the spread is higher on side 1
     fill_value: int | None = None  #: the code of a single value that became common or rare
-    explains: Hashable | None = None  #: a column that differs in this segment and nowhere else
+    explains: Hashable | None = None  #: a column whose change lies mostly in this segment
 
     @property
     def is_joint(self) -> bool:

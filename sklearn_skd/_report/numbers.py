@@ -16,8 +16,11 @@ from sklearn_skd._typing import Floats
 
 # A sentence may count the rows beyond a round number from one of these ranges of quantiles.
 _UPPER, _MIDDLE, _LOWER = [0.85, 0.93], [0.4, 0.6], [0.07, 0.15]
-# A column that differs is given its likeliest kind, if that has this z-score.
-_PLAUSIBLE = 1.5
+# A change of shape is told by one range, whose ends are sought among so many quantiles.
+_RANGES = 20
+# A column that differs is given its likeliest kind, if that leads by this much in squared z-score:
+# it is then about three times as likely as the next.
+_LEAD = 2.2
 
 
 def explain_numbers(
@@ -36,14 +39,16 @@ def explain_numbers(
         variable, differs = variable.without(code), False
     changes = diagnose(variable, sides)
     pvalues = {change: two_sided(change.zscore, N_STATISTICS * n_tries) for change in changes}
-    likeliest = max(changes, key=lambda change: abs(change.zscore), default=None)
-    if differs and likeliest and abs(likeliest.zscore) >= _PLAUSIBLE:
-        pvalues[likeliest] = 0.0
+    if differs and changes:
+        *others, likeliest = sorted(changes, key=lambda change: change.claim)
+        if likeliest.claim**2 >= max((other.claim for other in others), default=0) ** 2 + _LEAD:
+            pvalues[likeliest] = 0.0
     shown = [change for change in changes if pvalues[change] <= alpha]
     largest = max((change.size for change in shown), default=0) or 1
     masses = sides.masses(variable)
     for change in shown:
-        describe = {"location": _location, "spread": _spread, "shape": _shape}[change.kind]
+        shape = _shape_by_range if change.size == largest else _shape_by_quantiles
+        describe = {"location": _location, "spread": _spread, "shape": shape}[change.kind]
         findings.append(
             Finding(
                 variable.name,
@@ -117,19 +122,44 @@ def _spread(variable: Variable, sides: Sides, masses: Floats, change: Change) ->
     return f"{variable.title} varies {more} in {second}{sides.proviso}: {', and '.join(clauses)}"
 
 
-def _shape(variable: Variable, sides: Sides, masses: Floats, change: Change) -> str:
+def _shape_by_quantiles(variable: Variable, sides: Sides, masses: Floats, change: Change) -> str:
+    """Describe a shape beside a shift or a stretch, which change the share of every range."""
     if change.plain:
         how = f"skewed further towards {'high' if change.zscore > 0 else 'low'} values"
     else:
         how = f"with {'heavier' if change.zscore > 0 else 'lighter'} tails for its spread"
-    shares = [0.05, 0.25, 0.5, 0.75, 0.95]
-    points = np.array([lm.quantiles(variable.support, own, shares) for own in masses])
+    first, second = sides.names
+    start = f"{variable.title} has another shape in {second}{sides.proviso}"
+    ranks = [5, 50, 95] if change.plain else [5, 25, 75, 95]
+    points = np.array(
+        [lm.quantiles(variable.support, own, np.divide(ranks, 100)) for own in masses]
+    )
     texts = _quantiles_in_words(points, variable.unit)
-    before, after = " / ".join(texts[: len(shares)]), " / ".join(texts[len(shares) :])
+    before, after = words.listing(texts[: len(ranks)]), words.listing(texts[len(ranks) :])
     return (
-        f"{variable.title} has another shape in {sides.names[1]}{sides.proviso}, {how}: its "
-        f"5th, 25th, 50th, 75th and 95th percentiles are {after} against {before} in "
-        f"{sides.names[0]}"
+        f"{start}, {how}: its {words.listing([f'{rank}th' for rank in ranks])} percentiles are "
+        f"{after}, against {before} in {first}"
+    )
+
+
+def _shape_by_range(variable: Variable, sides: Sides, masses: Floats, change: Change) -> str:
+    """Describe a shape by the range, between round numbers, whose share changed most."""
+    support = variable.support
+    edges = lm.quantiles(support, masses.mean(axis=0), np.linspace(0, 1, _RANGES + 1)).tolist()
+    cuts = np.array([-np.inf, *sorted(set(map(words.roundest, edges, edges[1:]))), np.inf])
+    below = masses @ (support[:, None] <= cuts)
+    low, high = sorted([np.argmin(below[1] - below[0]), np.argmax(below[1] - below[0])])
+    inside = support[(support > cuts[low]) & (support <= cuts[high])]
+    limits = [("over", cuts[low]), ("at most", cuts[high])]
+    bounds = [
+        f"{word} {words.exactly(cut, variable.unit)}" for word, cut in limits if abs(cut) < np.inf
+    ]
+    if len(inside) == 1:
+        bounds = [words.exactly(inside[0], variable.unit)]
+    before, after = words.percents(below[:, high] - below[:, low])
+    return (
+        f"{variable.title} has another shape in {sides.names[1]}{sides.proviso}: it is "
+        f"{' and '.join(bounds)} in {after} of rows, against {before} in {sides.names[0]}"
     )
 
 

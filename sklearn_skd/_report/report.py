@@ -46,7 +46,8 @@ class DifferenceReport:
     skipped : dict
         The reason for each column that was left out.
     notes : list of str
-        How the quoted values were adjusted, and what was not searched.
+        How the quoted values were adjusted, what differs in no clear way, and what was not
+        searched.
     alpha : float
     """
 
@@ -80,7 +81,11 @@ class DifferenceReport:
         who, n_findings = words.listing(self._names), len(self.findings["text"])
         who = who if self.result.names else "the samples"
         if self.result.pvalue <= self.alpha:
-            rest = "" if n_findings else " No single column, pair or segment accounts for it."
+            rest = (
+                ""
+                if n_findings
+                else " No clear change in a column, a pair or a segment accounts for it."
+            )
             return f"{who if self.result.names else 'The samples'} differ.{rest}"
         if n_findings:
             return f"The overall test shows no difference between {who}, but a closer look does."
@@ -151,8 +156,7 @@ class DifferenceReport:
             named = [
                 " with ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in columns
             ]
-            more = [f"{len(named) - _NAMED:,} more"] if len(named) > _NAMED else []
-            clauses.append(f"{kind} ({words.listing(named[:_NAMED] + more)})")
+            clauses.append(f"{kind} ({words.listing(named, _NAMED)})")
         return f"{words.plural(len(rest), 'smaller one')} in .findings: {'; '.join(clauses)}."
 
     def _facts(self) -> dict[str, str]:

@@ -126,7 +126,7 @@ def search_rule(
 
 
 def _changes(masks: Flags, values: Floats, weights: Floats, n_first: int) -> tuple[Floats, Floats]:
-    """Return z-scores, as if rows were independent: of the change in each mask, and of its excess."""
+    """Return rough z-scores of the change within each mask, and of its excess over the rest."""
     known = ~np.isnan(values)
     values, weights = np.nan_to_num(values), weights[:, None] * known / weights.mean()
     powers = np.hstack([weights, weights**2, weights * values, weights * values**2], dtype="f4")

@@ -120,7 +120,8 @@ def explain_segment(segment: Segment, share: float) -> Finding:
     )
     caption, labels = words.capitalised(target.mean_in_words), ["in the segment", "elsewhere"]
     # Only what the other rows do not share counts, and it counts as a root mean square.
-    confined = abs(segment.zscores[1]) <= _NOISE
+    within, elsewhere = np.abs(segment.changes[:2]) * [size, 1 - size]
+    confined = abs(segment.zscores[1]) <= _NOISE or within > _TIMES * elsewhere
     excess = 1 if confined else 1 - abs(segment.changes[1] / segment.changes[0])
     names = [condition.aspect.variable.name for condition in rule.conditions]
     return Finding(

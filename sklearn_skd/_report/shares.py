@@ -43,14 +43,12 @@ def explain_levels(
             variable.levels[named[place]],
             words.percents(masses[:, named[place]]),
         )
-        if absent[0][place]:
-            clauses.append(f'"{level}" is new ({after} against none')
-        elif absent[1][place]:
-            clauses.append(f'"{level}" is gone (none against {before}')
-        else:
-            more = "more" if rises[named[place]] > 0 else "less"
-            clauses.append(f'"{level}" is {more} common ({after} against {before}')
-    clauses = [f"{clauses[0]} of rows in {first})", *(f"{clause})" for clause in clauses[1:])]
+        change = "more common" if rises[named[place]] > 0 else "less common"
+        change = "new" if absent[0][place] else "gone" if absent[1][place] else change
+        shares = f"{after} against {before}"
+        if not clauses:
+            shares = f"{after} of rows against {before} in {first}"
+        clauses.append(f'"{level}" is {change} ({shares})')
     if len(named) > _NAMED:
         clauses.append("other levels changed too")
     text = f"{variable.title} has another mix in {second}{sides.proviso}: {words.listing(clauses)}"

@@ -66,7 +66,7 @@ def typical_rows(
         best = np.argsort(-scores[rows], kind="stable")[:_ROWS]
         for position in best[~np.isnan(scores[rows[best]])].tolist():
             table["sample"].append(groups.names[group])
-            table["row"].append(position if index is None else index[position])
+            table["row"].append(position if index is None else index[[position]].tolist()[0])
             table["position"].append(position)
             table["values"].append({own.title: _cell(own, rows[position]) for own in shown})
     return table

@@ -64,8 +64,10 @@ def roundest(low: float, high: float) -> float:
     return low
 
 
-def listing(items: Sequence[str]) -> str:
-    """Join words as in "a, b and c"."""
+def listing(items: Sequence[str], limit: int | None = None) -> str:
+    """Join words as in "a, b and c", or beyond a limit as in "a, b and 7 more"."""
+    if limit is not None and len(items) > limit:
+        items = [*items[:limit], f"{len(items) - limit:,} more"]
     return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else items[0]
 
 

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter
 
+from sklearn_skd._typing import Flags
 from sklearn_skd._workflows.pipelines import final_step
 from sklearn_skd.plot._display import BLUE, GREY, PLAIN, Display, fitted_test, legend, style
+
+# A kernel's label has one line of this many characters, and this many inches of height.
+_LABEL_LENGTH, _LABEL_HEIGHT = 60, 0.3
+# The font's size in points, and the share of a label's height that it may take where that is less.
+_FONT_SIZE, _FONT_SHARE = 9, 0.6
 
 
 class KernelsDisplay(Display):
     """Evidence and distance along each family's grid, with the median heuristic marked.
 
-    Kernels without a bandwidth get a panel of their own.
+    Kernels without a grid of bandwidths get a panel of their own. A label says what a kernel
+    is most sensitive to. It reacts to other changes too: :func:`explain_difference` names kinds.
 
     Parameters
     ----------
@@ -65,12 +73,35 @@ class KernelsDisplay(Display):
             threshold = float(np.quantile(test.null_distribution_, level, method="higher"))
         return cls(chosen.kernel_results_, threshold).plot(ax)
 
+    def plot(self, ax: Axes | Sequence[Axes] | None = None) -> Self:
+        """Draw the picture.
+
+        Parameters
+        ----------
+        ax : Axes or list of Axes, default=None
+            One for each panel, or one to divide among them. None makes a new figure, with
+            room for the kernels' labels.
+
+        Returns
+        -------
+        self : object
+        """
+        if ax is None and (n_labels := np.count_nonzero(~self._on_grid())):
+            n_panels = self._n_panels()
+            size = 4.4 * n_panels + 3.6, max(4.2, 1.5 + _LABEL_HEIGHT * n_labels)
+            ax = plt.subplots(1, n_panels, figsize=size, layout="constrained")[1]
+        return super().plot(ax)
+
+    def _on_grid(self) -> Flags:
+        """Flag the kernels to draw against their bandwidth. A lone one among others is not."""
+        flags = ~np.isnan(self.kernel_results["median_gamma"])
+        return flags & (flags.sum() > 1 or flags.all())
+
     def _n_panels(self) -> int:
-        plain = np.isnan(self.kernel_results["median_gamma"])
-        return int(2 * (~plain).any() + plain.any())
+        return int(2 * self._on_grid().any() + (~self._on_grid()).any())
 
     def _draw(self, *axes: Axes) -> None:
-        plain = np.flatnonzero(np.isnan(self.kernel_results["median_gamma"]))
+        plain = np.flatnonzero(~self._on_grid())
         if len(plain):
             self._draw_plain(axes[-1], plain)
         if len(axes) > 1:
@@ -82,7 +113,7 @@ class KernelsDisplay(Display):
 
     def _draw_grids(self, ax: Axes, column: str, label: str) -> list[tuple[Artist, str]]:
         results, grids = self.kernel_results, defaultdict(list)
-        for i in np.flatnonzero(~np.isnan(results["median_gamma"])):
+        for i in np.flatnonzero(self._on_grid()):
             params = results["params"][i]
             others = [f"{name}={value}" for name, value in params.items() if name != "gamma"]
             point = params["gamma"] / results["median_gamma"][i], results[column][i]
@@ -92,6 +123,7 @@ class KernelsDisplay(Display):
             for index, (name, points) in enumerate(grids.items())
         ]
         ax.set(xscale="log", xlabel="gamma / the median heuristic's (coarse to fine)", ylabel=label)
+        ax.xaxis.set_minor_formatter(NullFormatter())  # on a short grid, they would collide
         return [*entries, (ax.axvline(1, color=GREY, linestyle=":"), "median heuristic")]
 
     def _draw_plain(self, ax: Axes, kernels: Any) -> None:
@@ -101,8 +133,11 @@ class KernelsDisplay(Display):
             words = [results["name"][i] for i in kernels]
         ax.plot(np.asarray(results["statistic"])[kernels], places, "o", color=BLUE)
         if self.threshold is not None:
-            ax.axvline(self.threshold, **_DASHED)
-        ax.set_yticks(places, [textwrap.fill(w, 28) for w in words], fontsize="small", **PLAIN)
+            line = ax.axvline(self.threshold, **_DASHED)
+            legend(ax, [(line, "p = 0.05")], above=True)
+        words = [w if len(w) <= _LABEL_LENGTH else f"{w[: _LABEL_LENGTH - 1]}…" for w in words]
+        room = 72 * ax.get_window_extent().height / ax.figure.dpi / len(words)  # in points
+        ax.set_yticks(places, words, fontsize=min(_FONT_SIZE, _FONT_SHARE * room), **PLAIN)
         ax.set(xlabel="Evidence (statistic)", ylim=(len(kernels) - 0.5, -0.5))
         ax.grid(axis="y", alpha=0.3)
 

@@ -38,9 +38,11 @@ from sklearn_skd.plot._display import (
     style,
     unwrap,
 )
+from sklearn_skd.plot._held_out import held_out_scores
 
 _RESOLUTION = {1: 400, 2: 80}
 _MAX_POINTS = 2000
+_FOLDS = 5
 
 
 class WitnessDisplay(Display):
@@ -48,7 +50,8 @@ class WitnessDisplay(Display):
 
     For two groups it is a curve in one dimension and a map in two. Otherwise it shows each
     group's scores, and names the rows that are most typical of their own group. A row
-    that the test was fitted on lies near itself, which overstates the separation.
+    that the test was fitted on lies near itself, so such rows are scored by copies of the test
+    that did not see them. The curve and the map are those of the fitted test.
 
     Parameters
     ----------
@@ -107,6 +110,8 @@ class WitnessDisplay(Display):
         *,
         row_names: Sequence[Any] | None = None,
         n_telling: int = 3,
+        clusters: ArrayLike | str | None = None,
+        cv: int | str = "auto",
         ax: Axes | None = None,
     ) -> Self:
         """Draw a test's witness on some rows.
@@ -123,6 +128,12 @@ class WitnessDisplay(Display):
             None takes a pandas frame's index, or else the positions.
         n_telling : int, default=3
             How many rows of each group to name.
+        clusters : str or array-like of shape (n_samples,), default=None
+            Rows that are held out together: a subject's visits, or the two rows of a pair.
+        cv : int, "prefit" or "auto", default="auto"
+            Each of this many folds is scored by a copy of the test, fitted on the others.
+            "prefit" takes the fitted test's own scores, which is right for new rows. "auto"
+            is 5 if the groups have the sizes that the test was fitted on, and else "prefit".
         ax : Axes, default=None
 
         Returns
@@ -130,17 +141,25 @@ class WitnessDisplay(Display):
         display : WitnessDisplay
         """
         check_count("n_telling", n_telling, 0)
-        classes, model = fitted_test(estimator).classes_, unwrap(estimator)
-        X, y, _ = split_design(X, y)
+        if cv not in ("auto", "prefit"):
+            check_count("cv", cv, 2)
+        test, model = fitted_test(estimator), unwrap(estimator)
+        X, y, design = split_design(X, y, clusters=clusters)
         n_rows = count_rows(X)
         result = None if model is estimator else estimator
-        groups, labels = _groups(y, n_rows, classes, result)
+        groups, labels = _groups(y, n_rows, test.classes_, result)
         if row_names is None:
             row_names = range(n_rows) if row_index(X) is None else row_index(X)
         if len(row_names) != n_rows:
             raise ValueError(f"row_names has {len(row_names)} names for {n_rows} rows.")
         X, names = _as_fitted(model, pool([X]), getattr(result, "encoder", None))
-        scores = model.decision_function(X)
+        if cv == "auto":
+            cv = _FOLDS if np.array_equal(np.bincount(labels), test.group_sizes_) else "prefit"
+        if isinstance(cv, str):
+            scores = model.decision_function(X)
+        else:
+            codes = encode(design["clusters"], "clusters", n_rows)[1] if design else None
+            scores = held_out_scores(model, X, labels, codes, cv)
         if len(groups) > 2:
             own = labels[:, None] == np.arange(len(groups))
             scores = scores[own] - np.where(own, -np.inf, scores).max(axis=1)

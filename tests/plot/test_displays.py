@@ -166,7 +166,9 @@ def test_names_stay_text(data, n_columns):
     test = SupKernelTwoSampleTest(n_permutations=99).fit(X, y)
     for display in (
         WitnessDisplay.from_estimator(test, X, y, row_names=[AWKWARD] * 60),
-        KernelsDisplay(test.kernel_results_ | {"family": [AWKWARD] * 19}).plot(),
+        KernelsDisplay(
+            test.kernel_results_ | dict.fromkeys(["family", "description", "name"], [AWKWARD] * 19)
+        ).plot(),
         FeaturesDisplay.from_estimator(test, X, y),
         CurvesDisplay.from_estimator(test, X, y, xlabel=AWKWARD, ylabel=AWKWARD),
         PowerDisplay({AWKWARD: {"sample_size": [1], "power": [1]}}).plot(),
