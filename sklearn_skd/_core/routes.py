@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from sklearn_skd._arrays import averager, rank_within
+from sklearn_skd._arrays import averager, rank_within, squared_norms
 from sklearn_skd._core.columns import ColumnSet
 from sklearn_skd._core.statistics import Calibrated
 from sklearn_skd._core.sweep import factored_gram, sum_all_pairs, sum_anchor_values
@@ -16,6 +16,7 @@ from sklearn_skd._design.base import Design, Features
 from sklearn_skd._design.bundles import Bundles
 from sklearn_skd._design.plan import MAX_PAIRED_ROWS, MAX_SINGLE_UNITS, Plan
 from sklearn_skd._design.summation import Means, Summation
+from sklearn_skd._design.unequal import ScaledPermutations, variance_within
 from sklearn_skd._inference.bins import Bins, make_bins
 from sklearn_skd._inference.summary import Summary
 from sklearn_skd._memory import check_memory
@@ -64,30 +65,48 @@ def embed(X: Matrix, plan: Plan, design: Design, grids: Sequence[Grid]) -> Embed
     pairs = Pairs(pool, pool)
     bank = KernelBank.fit(grids, pool, pairs, pool)
     cells = None if units.are_rows else units.unit_of_row
-    matrices, columns = _at_once(bank, pairs, cells)
+    matrices, columns, squares = _at_once(bank, pairs, cells)
+    sets = _with_noise([[means] for means in columns], squares, design, plan)
     bins = make_bins(plan)
     summarise = partial(_summarise_at_once, bank, bins, cells)
-    return Embedding(bank, matrices, [[c] for c in columns], bins, summarise, streamed=False)
+    return Embedding(bank, matrices, sets, bins, summarise, streamed=False)
 
 
-def _at_once(bank: KernelBank, pairs: Pairs, cells: Ints | None) -> tuple[Floats, list[Matrix]]:
-    """Evaluate all pairs of the anchors, and average them over the cells."""
+def _with_noise(
+    sets: list[Features], squares: list[Floats], design: Design, plan: Plan
+) -> list[Features]:
+    """Add each column's variance within the clusters, for the design that scales by it."""
+    if not isinstance(design, ScaledPermutations):
+        return sets
+    return [
+        [features[0], variance_within(total, features[0], plan.units.sizes)]
+        for features, total in zip(sets, squares, strict=True)
+    ]
+
+
+def _at_once(
+    bank: KernelBank, pairs: Pairs, cells: Ints | None
+) -> tuple[Floats, list[Matrix], list[Floats]]:
+    """Evaluate all pairs of the anchors, and average them over the cells.
+
+    Returns the matrices, the columns and, if there are cells, the columns' sums of squares.
+    """
     matrices = bank.values(pairs, bank.formulas)
     columns = bank.columns(pairs, dict(zip(bank.formulas, matrices, strict=True)))
     for kernel, matrix in zip(bank.full, matrices, strict=True):
         if kernel.whiten:
             whiten(matrix, kernel.whiten)
     if cells is None:
-        return matrices, columns
+        return matrices, columns, []
     average = averager(cells)
     means = np.empty((len(matrices), average.shape[0], average.shape[0]))
     for matrix, mean in zip(matrices, means, strict=True):
         mean[:] = average @ (average @ matrix).T
-    return means, [average @ values for values in columns]
+    return means, [average @ c for c in columns], [squared_norms(c.T) for c in columns]
 
 
 def _summarise_at_once(bank: KernelBank, bins: Bins, cells: Ints | None) -> Summary:
-    return Summary(bank, bins, *_at_once(bank, Pairs(bank.anchors, bank.anchors), cells))
+    return Summary(bank, bins, *_at_once(bank, Pairs(bank.anchors, bank.anchors), cells)[:2])
 
 
 def _streamed(X: Matrix, plan: Plan, design: Design, grids: Sequence[Grid]) -> Embedding:
@@ -132,7 +151,8 @@ def _streamed(X: Matrix, plan: Plan, design: Design, grids: Sequence[Grid]) -> E
         [part[0] for part in p] for p in (sums[-1].columns, sums[-1].similarities)
     )
     summary = Summary(bank, bins, unbiased, columns, similarities)
-    return Embedding(bank, grams[0], sums[0].columns, bins, lambda: summary, streamed=True)
+    sets = _with_noise(sums[0].columns, sums[0].squares, design, plan)
+    return Embedding(bank, grams[0], sets, bins, lambda: summary, streamed=True)
 
 
 def _fit_on_sample(

@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from sklearn_skd._arrays import chunks
+from sklearn_skd._arrays import chunks, squared_norms
 from sklearn_skd._design.base import Features
 from sklearn_skd._design.summation import Summation, Totals
 from sklearn_skd._typing import Floats
@@ -32,6 +33,7 @@ class AnchorSums:
     #: For each full kernel, its values against the anchors, as (contrasts, entries, anchors).
     similarities: list[Floats]
     columns: list[Features]
+    squares: list[Floats]  #: for each of those columns, its sum of squares over all the rows
 
 
 def sum_anchor_values(
@@ -43,19 +45,23 @@ def sum_anchor_values(
         [Totals(summation) for _ in range(len(formulas) + len(bank.rank_one))]
         for summation in summations
     ]
+    squares: list[Any] = [0.0] * len(bank.rank_one)
     width = anchors.data.size // len(anchors)
     size = max(1, min(TILE_CELLS // len(anchors), _BLOCK_CELLS // max(width, 1)))
     for part in summations[0].slices(size):
         pairs = Pairs(read(part), anchors)
         stack = bank.values(pairs, formulas)
         values = [*stack, *bank.columns(pairs, dict(zip(formulas, stack, strict=True)))]
+        squares = [
+            s + squared_norms(c.T) for s, c in zip(squares, values[len(formulas) :], strict=True)
+        ]
         for summation, own in zip(summations, totals, strict=True):
             block = summation.block(part)
             for total, columns in zip(own, values, strict=True):
                 total.add(part, block, columns)
     results = [[total.result() for total in own] for own in totals]
     places = list(map(formulas.index, bank.formulas))
-    return [AnchorSums([own[i] for i in places], own[len(formulas) :]) for own in results]
+    return [AnchorSums([own[i] for i in places], own[len(formulas) :], squares) for own in results]
 
 
 def sum_all_pairs(

@@ -33,12 +33,24 @@ def least_noise_share(X: Matrix, units: Units) -> float:
     """
     ranks = rankdata(some_columns(X, units.rows), axis=0)
     ranks = np.column_stack([ranks, ranks.sum(axis=1)])
-    sizes, means = units.sizes, averager(units.unit_of_row) @ ranks
-    within = ((ranks - means[units.unit_of_row]) ** 2).sum(axis=0) / (len(ranks) - len(units))
-    total = sizes @ (means - ranks.mean(axis=0)) ** 2
-    between = (total - (len(units) - 1) * within) / (len(ranks) - sizes @ sizes / len(ranks))
-    noise, varies = within * np.mean(1 / sizes), total + within > 0
-    return float(min(noise[varies] / (noise + between.clip(0))[varies], default=0))
+    means = averager(units.unit_of_row) @ ranks
+    within = variance_within((ranks**2).sum(axis=0), means, units.sizes)[0]
+    return float(_noise_shares(means, within, units.sizes).min())
+
+
+def variance_within(squares: Floats, means: Matrix, sizes: Ints) -> Floats:
+    """Return each column's variance within the clusters, as one row, from its sum of squares."""
+    return np.maximum(squares - sizes @ (means * means), 0)[None] / (sizes.sum() - len(sizes))
+
+
+def _noise_shares(means: Floats, within: Floats, sizes: Ints) -> Floats:
+    """Return, for each column, the share of the clusters' mean variance that is ``within``."""
+    n_rows = sizes.sum()
+    total = sizes @ (means - sizes @ means / n_rows) ** 2
+    between = (total - (len(sizes) - 1) * within) / (n_rows - sizes @ sizes / n_rows)
+    noise = within * np.mean(1 / sizes)
+    whole = noise + between.clip(0)
+    return np.divide(noise, whole, out=np.ones_like(noise), where=whole > 0)
 
 
 class ScaledPermutations(Permutations):
@@ -48,7 +60,7 @@ class ScaledPermutations(Permutations):
         self, labellings: Labellings, contrasts: Floats, rows: Ints, least_share: float
     ) -> None:
         super().__init__(labellings, contrasts)
-        self._noise, self._least_share = 1 / rows, least_share
+        self._rows, self._least_share = rows, least_share
         # Dividing by the variance, not the deviation, weighs a cluster best. That is safe for a
         # few tiny ones, which are too few to stand for any group.
         tiny = _TINY * rows < np.median(rows)
@@ -58,7 +70,7 @@ class ScaledPermutations(Permutations):
         plain = super().centre(grams.copy(), unbiased=True)
         live = frobenius_norms(plain.matrices) > ROUNDING * plain.removed
         # An entry's variance is about the product of its two clusters' variances.
-        precisions = self._precisions((plain.matrices**2).mean(axis=2).T).T
+        precisions = self._precisions((plain.matrices**2).mean(axis=2).T, self._least_share).T
         for gram, levels, varies in zip(grams, precisions, live, strict=True):
             projector = Projector(self.strata, levels=levels)
             gram[:] = projector.hollow(gram * levels * levels[:, None]) if varies else 0
@@ -66,18 +78,26 @@ class ScaledPermutations(Permutations):
         return replace(plain, matrices=super().centre(grams, unbiased=True).matrices)
 
     def column_moments(self, features: Features) -> ColumnMoments:
+        """Scale the clusters' means. ``features`` may add the columns' ``variance_within``.
+
+        Small clusters that happen to hold no rare event agree with each other, and look precise.
+        The rows of the larger clusters show that they are not.
+        """
         plain = super().column_moments([dense(features[0])])
         columns, average = plain.features[0], averager(self.strata)
-        levels = self._precisions(columns**2)
+        least: Floats | float = self._least_share
+        if len(features) > 1:
+            least = _noise_shares(columns, features[1][0], self._rows)
+        levels = self._precisions(columns**2, least)
         means = (average @ (columns * levels**2)) / (average @ levels**2)
         scaled = (columns - means[self.strata]) * levels * (plain.mean_square > 0)
         return replace(super().column_moments([scaled]), scales=levels)
 
-    def _precisions(self, squares: Floats) -> Floats:
+    def _precisions(self, squares: Floats, least_share: Floats | float) -> Floats:
         """Return about 1 / deviation for each cluster and column, from its squared residuals."""
-        noise = self._noise[:, None] / self._noise.mean()
+        noise = 1 / self._rows[:, None] / np.mean(1 / self._rows)
         squares = squares / np.maximum(squares.mean(axis=0), 1e-300)
         # With both means at 1, the variance is (1 - share) + share * noise.
         share = ((noise - 1) * squares).sum(axis=0) / ((noise - 1) ** 2).sum()
-        variances = 1 + np.clip(share, self._least_share, 1) * (noise - 1)
+        variances = 1 + np.clip(share, least_share, 1) * (noise - 1)
         return (np.median(variances, axis=0) / variances) ** self._powers

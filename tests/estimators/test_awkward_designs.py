@@ -214,3 +214,13 @@ def test_random_designs(n_rows, n_groups, n_strata, nesting, make, seed):
     assert np.isfinite([test.statistic_, test.distance_]).all()
     assert test.n_samples_used_ == comparable.sum()
     assert test.pvalue_ <= 0.05
+
+
+@pytest.mark.parametrize("sizes", [[8] * 8 + [1] * 24, [5] * 8 + [80] * 8])
+def test_rare_events_in_clusters_whose_size_goes_with_the_group(sizes):
+    clusters = np.repeat(np.arange(len(sizes)), sizes)
+    pvalues = []
+    for seed in range(25):
+        X = np.random.default_rng(seed).poisson(0.03, size=(len(clusters), 20))
+        pvalues.append(fit(X, clusters < 8, SupKernelTwoSampleTest, clusters=clusters).pvalue_)
+    reference.assert_level(pvalues, exact=False)
