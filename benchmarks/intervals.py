@@ -148,6 +148,8 @@ def coverage(arguments):
     ]:
         name = "Event rates {} and {}".format(*rates)
         cases.append((name, partial(events, rates=rates), sizes, rates[0] == rates[1]))
+    many = partial(events, rates=(0.001, 0.01), columns=200)
+    cases.append(("Event rates 0.001 and 0.01 in 200 columns", many, (30, 30), False))
     yield from _coverage(cases, arguments.runs)
 
 

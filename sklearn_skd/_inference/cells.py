@@ -34,11 +34,15 @@ class Cells:
     @property
     def n_looks(self) -> Floats:
         """About how many independent estimates each column's overlapping ranges are worth."""
-        return self.n_occupied / 2
+        return np.where(self.n_occupied > 1, self.n_occupied / 2, 0)
 
-    def varying(self) -> Cells:
-        """Return the columns that are not constant."""
-        return self if self.n_occupied.min() > 1 else self[np.flatnonzero(self.n_occupied > 1)]
+    def informative(self) -> Cells:
+        """Drop the constant columns, unless they may be events that the sample has missed.
+
+        Beside columns of events they stay, or the number of columns would grow with the sample.
+        """
+        keep_all = self.n_occupied.min() > 1 or (self.n_occupied == 2).any()
+        return self if keep_all else self[np.flatnonzero(self.n_occupied > 1)]
 
     def histograms(self, bins: Ints, weights: Floats | None = None) -> Floats:
         """Return the share of each bin's rows that lies in each cell, as (bins, columns, cells)."""

@@ -51,7 +51,8 @@ def moments(gram: Floats, regression: Regression) -> Moments:
     scatter = np.sum(((terms - expected) / (terms.sum() + _TINY)) ** 2)
     dof = min(design_dof, 2 * regression.freedom.mean() / (scatter + _TINY))
     span = np.ptp(witness) / np.sqrt(estimate) if estimate > 0 else 0.0
-    stray = np.sqrt(np.max(squares * (own - np.median(own))))
+    typical = np.array([np.median(own[labels == group]) for group in (0, 1)])
+    stray = np.sqrt(np.max(squares * (own - typical[labels])))
     return Moments(estimate, degenerate, pooled, 4 * terms.sum(), max(dof, 1), span, stray)
 
 

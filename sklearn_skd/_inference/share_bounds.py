@@ -61,8 +61,8 @@ class ShareBounds:
         largest, errors, looks = self.leaders
         rivals = count_rivals((largest.max() - largest) / errors, looks)
         # Near 0, every range of a column is a rival, and with either sign.
-        rivals += count_rivals(largest.max() / errors, 3 * looks - 2)
-        squared = self._quantile(alpha / rivals) ** 2
+        rivals += count_rivals(largest.max() / errors, np.maximum(3 * looks - 2, 0))
+        squared = self._quantile(alpha / max(rivals, 1)) ** 2
         (high, low), (n, m) = self.shares, self.sizes
         gap, pooled = high - low, (n * high + m * low) / (n + m)
         # Where rare events make Pearson's statistic exceed the G statistic, trust the latter.

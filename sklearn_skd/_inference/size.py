@@ -40,10 +40,10 @@ def has_default_scale(grids: Sequence[Grid]) -> bool:
 def default_size(X: Matrix, rows: Ints, units: Units, bins: Bins) -> EffectSize:
     """Return the larger of the columns' largest distance, and that of all columns together.
 
-    ``X[rows]`` are the units' rows. Constant columns are left out.
+    ``X[rows]`` are the units' rows.
     """
     regression = Regression(bins)
-    cells = rank_cells(X, rows, bins.labels[bins.of_row]).varying()
+    cells = rank_cells(X, rows, bins.labels[bins.of_row]).informative()
     n_looks, has_interval = cells.n_looks.sum(), _has_interval(regression)
     distance, batches = 0.0, []
     for shares in measure_shares(cells, regression):

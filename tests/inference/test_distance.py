@@ -150,3 +150,12 @@ def test_layers_agree_with_all_pairs(rng, monkeypatch, paired):
     monkeypatch.undo()
     monkeypatch.setattr(joint, "_LAYER_ROWS", 1200)
     assert [thick, thin] == pytest.approx([distance(a, b, paired=paired)] * 2, abs=0.02)
+
+
+def test_constant_columns_count_only_beside_events(rng):
+    a, b = rng.normal(size=(2, 30, 20))
+    padded = (np.pad(sample, [(0, 0), (0, 30)]) for sample in (a, b + 0.4))
+    assert distance(*padded) == pytest.approx(distance(a, b + 0.4))
+    # Most of these columns are constant in a small sample. A large one has the distance 0.0144.
+    a, b = (1.0 * (rng.random((30, 1000)) < rate) for rate in (0.001, 0.01))
+    assert 0 < two_sample_test(a, b, estimator=QUICK).confidence_interval().low < 0.0144
