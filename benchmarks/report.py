@@ -197,11 +197,21 @@ def report_faults(arguments):
     """How often the first finding has the planted fault's column and kind."""
     everything = []
     for fault in FAULTS:
-        right = [plant(fault, arguments.first + run_)[1] for run_ in range(arguments.runs // 2)]
-        everything += right
-        name = fault.__name__.replace("_", " ").capitalize()
-        yield {"Fault": name, "Runs": len(right), "Right": f"{np.mean(right):.0%}"}
-    yield {"Fault": "All", "Runs": len(everything), "Right": f"{np.mean(everything):.0%}"}
+        runs = [plant(fault, arguments.first + run_) for run_ in range(arguments.runs // 2)]
+        everything += runs
+        joint = np.mean([bool({"dependence", "segment"} & set(own["kind"])) for own, _ in runs])
+        yield fault_row(fault.__name__.replace("_", " ").capitalize(), runs, f"{joint:.0%}")
+    yield fault_row("All", everything, "")
+
+
+def fault_row(name, runs, joint):
+    right = np.mean([is_right for _, is_right in runs])
+    return {
+        "Fault": name,
+        "Runs": len(runs),
+        "First finding right": f"{right:.0%}",
+        "Any dependence or segment": joint,
+    }
 
 
 # Each margin turns a normal score into a value. Its mean and its standard deviation follow.
@@ -283,4 +293,4 @@ def report_speed(arguments):
 
 if __name__ == "__main__":
     tables = report_null, report_designs, report_faults, report_kinds, report_witness, report_speed
-    run(__doc__, tables, runs=100, first=0)
+    run(__doc__, tables, runs=100, first=1000)

@@ -55,7 +55,8 @@ def find_in_columns(
     findings: list[Finding] = []
     unclear = []
     for (index, of_gaps), pvalue in differing.items():
-        variable, kinds = variables[index], {}
+        variable = variables[index]
+        kinds: dict[str, Finding] = {}
         for rank, sides in enumerate(_furthest_apart(variable, groups, of_gaps=of_gaps)):
             own = variable.take(sides.rows)
             # More gaps in one group can move the screen of the values too.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -92,7 +92,7 @@ def join_stretches(findings: Sequence[Finding], curves: Curves) -> list[Finding]
     """Make one finding of all the points that changed in one way. They come largest first."""
     variables, n_points = curves.variables, len(curves.grid)
     places = dict(zip(variables.names, curves.positions, strict=True))
-    alike = defaultdict(list)
+    alike: dict[Hashable, list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.is_joint:  # neighbouring pairs say the same
             alike[finding.kind, finding.sides].append(finding)
@@ -104,9 +104,9 @@ def join_stretches(findings: Sequence[Finding], curves: Curves) -> list[Finding]
         if members[0].is_joint:
             joined.append(members[0])
             continue
-        component, points = np.divmod([places[own.column] for own in members], n_points)
+        components, points = np.divmod([places[own.column] for own in members], n_points)
         if (np.diff(np.sort(points)) == 1).any():
-            joined.append(_as_stretch(members[0], curves, int(component[0]), points))
+            joined.append(_as_stretch(members[0], curves, int(components[0]), points))
         else:
             joined += members
     return sorted(joined, key=lambda finding: -finding.distance)

@@ -111,9 +111,12 @@ def explain_link(link: Link, share: float) -> Finding:
         text += "rank correlation {1:z.2f} against {0:z.2f}".format(*link.correlations)
     else:
         before, after = (y.quote(means) for means in _means_by_level(link).T)
+        value = f"mean {y.variable.title} is {after[0]}"
+        if y.level is not None:
+            value = f'{y.variable.title} is "{y.level}" in {after[0]} of rows'
         text += (
-            f'where {x.variable.title} is "{x.level}" and elsewhere, {y.mean_in_words} is '
-            f"{after[0]} and {after[1]}, against {before[0]} and {before[1]}"
+            f'{value} where {x.variable.title} is "{x.level}" and {after[1]} elsewhere, against '
+            f"{before[0]} and {before[1]}"
         )
 
     def agreement() -> Floats:

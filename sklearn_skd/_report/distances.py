@@ -34,12 +34,14 @@ def rank_by_distance(findings: Sequence[Finding]) -> list[Finding]:
             for finding, values in members:
                 largest = max(next(distances) for _ in range(values.shape[1]))
                 measured.append(replace(finding, distance=float(finding.distance * largest)))
-    # A segment that holds most of a column's change is at least as large as that change.
+    # A segment comes before its column's own findings if, and only if, it accounts for them.
     for place, finding in enumerate(measured):
-        if finding.explains is not None:
-            parts = [other.distance for other in measured if other.column == finding.explains]
-            measured[place] = replace(finding, distance=max([finding.distance, *parts]))
-    return sorted(measured, key=lambda f: (-f.distance, f.explains is None, f.pvalue))
+        if finding.kind == "segment":
+            whole = max((f.distance for f in measured if f.column == finding.target), default=None)
+            if whole is not None:
+                bound = max if finding.confined else min
+                measured[place] = replace(finding, distance=bound(finding.distance, whole))
+    return sorted(measured, key=lambda f: (-f.distance, not f.confined, f.is_joint, f.pvalue))
 
 
 def _distances(values: Floats, sides: Sides) -> Floats:

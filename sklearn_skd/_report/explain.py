@@ -106,7 +106,8 @@ def explain_difference(
     variables, curves = _read(pooled, result.estimator)
     study = read_study(labels, labels, few_rows=True, **keywords)
     titles = result.names or words.sample_names(len(samples))
-    findings, notes, rows = [], [], typical.empty_table()
+    findings: list[Finding] = []
+    notes, rows = [], typical.empty_table()
     if len(variables):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", SerialDependenceWarning)  # the test has given it
@@ -117,11 +118,8 @@ def explain_difference(
             findings = rank_by_distance(findings)
         findings = join_stretches(findings, curves) if curves else findings
         notes = _notes(groups, variables, searched, findings, unclear)
-        if findings:
-            scores = typical.scores_by_findings(findings, len(labels))
-            rows = typical.typical_rows(scores, samples, groups, variables, findings)
-        elif result.pvalue <= alpha:
-            scores = typical.scores_by_witness(result, pooled, groups)
+        if findings or result.pvalue <= alpha:
+            scores = typical.score_rows(findings, result, pooled, groups)
             rows = typical.typical_rows(scores, samples, groups, variables, findings)
     return DifferenceReport(result, alpha, titles, findings, rows, variables.skipped, notes)
 

@@ -32,7 +32,8 @@ class Finding:
     distance: float = 1.0
     rises: bool | None = None  #: whether the location or the spread is higher on side 1
     fill_value: int | None = None  #: the code of a single value that became common or rare
-    explains: Hashable | None = None  #: a column whose change lies mostly in this segment
+    target: Hashable | None = None  #: for a segment, the column that changed in it
+    confined: bool = False  #: whether that column stayed as it was in the other rows
 
     @property
     def is_joint(self) -> bool:

@@ -178,7 +178,7 @@ def find_fill_value(variable: Variable, sides: Sides) -> tuple[int, float] | Non
     else:
         towers = masses[higher, code] >= _TOWERS * masses[lower].max()
         stands_out = towers or zscore >= _EXPLAINS * max(others)
-    return (code, two_sided(zscore, np.count_nonzero(repeated))) if stands_out else None
+    return (code, two_sided(zscore, int(repeated.sum()))) if stands_out else None
 
 
 def _is_bound(support: Floats, value: float) -> bool:

@@ -152,10 +152,12 @@ def _shape_by_range(variable: Variable, sides: Sides, masses: Floats, change: Ch
     inside = support[(support > cuts[low]) & (support <= cuts[high])]
     limits = [("over", cuts[low]), ("at most", cuts[high])]
     bounds = [
-        f"{word} {words.exactly(cut, variable.unit)}" for word, cut in limits if abs(cut) < np.inf
+        f"{word} {words.exactly(float(cut), variable.unit)}"
+        for word, cut in limits
+        if abs(cut) < np.inf
     ]
     if len(inside) == 1:
-        bounds = [words.exactly(inside[0], variable.unit)]
+        bounds = [words.exactly(float(inside[0]), variable.unit)]
     before, after = words.percents(below[:, high] - below[:, low])
     return (
         f"{variable.title} has another shape in {sides.names[1]}{sides.proviso}: it is "

@@ -55,7 +55,7 @@ def lines(
     caption: str, x: Floats, heights: Floats, stretch: tuple[float, float] | None = None
 ) -> Lines:
     """Draw ``heights``, of shape (2, points), against x. A NaN is passed over."""
-    limits, band = (np.nanmin(heights), np.nanmax(heights)), None
+    limits, band = (float(np.nanmin(heights)), float(np.nanmax(heights))), None
     if stretch:
         start, stop = _scaled(np.array(stretch), x[0], x[-1], WIDTH).tolist()
         band = start, max(stop - start, 1.0)

@@ -98,7 +98,7 @@ def search_rule(
     """
     sides, rows = targets[0].sides, rows[: max(_MIN_ROWS, _CELLS // len(conditions))]
     rows = rows[np.argsort(sides.side[rows], kind="stable")]
-    weights, n_first = sides.weights[rows], np.count_nonzero(sides.side[rows] == 0)
+    weights, n_first = sides.weights[rows], int(np.sum(sides.side[rows] == 0))
     pooled = np.transpose([target.pooled_ranks[rows] for target in targets])
     own = np.transpose([target.own_ranks[rows] for target in targets])
     masks, rank_masks = (
@@ -115,13 +115,13 @@ def search_rule(
         return (np.sign(inside) * [inside, excess, by_rank]).min(axis=0) * others[:, kept]
 
     zscores = evidence(masks, rank_masks, slice(None))
-    first, target = np.unravel_index(zscores.argmax(), zscores.shape)
+    first, target = divmod(int(zscores.argmax()), len(targets))
     if zscores.max() <= 0:
         return None
     narrower = evidence(
         masks & masks[first], rank_masks & rank_masks[first], slice(target, target + 1)
     )
-    chosen = [first, narrower.argmax()] if narrower.max() > zscores.max() + _GAIN else [first]
+    chosen = [first, int(narrower.argmax())] if narrower.max() > zscores.max() + _GAIN else [first]
     return Rule(tuple(conditions[place] for place in chosen), targets[target])
 
 

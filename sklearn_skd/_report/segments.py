@@ -18,6 +18,8 @@ from sklearn_skd._typing import Flags, Floats
 
 # A segment changed at least this many times as much as the other rows.
 _TIMES = 2.0
+# A change elsewhere below this share of the segment's may be due to a rule that is slightly off.
+_NEGLIGIBLE = 0.15
 # Below this z-score, a change counts as none; above the second, as beyond doubt.
 _NOISE, _CLEAR = 2.0, 3.5
 
@@ -119,10 +121,8 @@ def explain_segment(segment: Segment, share: float) -> Finding:
         f"in {first}; elsewhere {others[1]} against {others[0]}"
     )
     caption, labels = words.capitalised(target.mean_in_words), ["in the segment", "elsewhere"]
-    # Only what the other rows do not share counts, and it counts as a root mean square.
-    within, elsewhere = np.abs(segment.changes[:2]) * [size, 1 - size]
-    confined = abs(segment.zscores[1]) <= _NOISE or within > _TIMES * elsewhere
-    excess = 1 if confined else 1 - abs(segment.changes[1] / segment.changes[0])
+    elsewhere = abs(segment.changes[1] / segment.changes[0])
+    confined = abs(segment.zscores[1]) <= _NOISE or elsewhere < _NEGLIGIBLE
     names = [condition.aspect.variable.name for condition in rule.conditions]
     return Finding(
         tuple(dict.fromkeys([*names, target.variable.name])),
@@ -133,6 +133,7 @@ def explain_segment(segment: Segment, share: float) -> Finding:
         lambda: sign * inside * target.pooled_ranks,
         lambda: np.where(inside, target.values, np.nan)[:, None],
         segment.pvalue / share,
-        excess * np.sqrt(size),
-        explains=target.variable.name if confined else None,
+        np.sqrt(size),  # as in a root mean square over all the rows
+        target=target.variable.name,
+        confined=confined,
     )

@@ -37,7 +37,7 @@ def explain_levels(
     absent = [~np.isin(named, variable.codes[sides.side == side]) for side in (0, 1)]
     # A level that appeared or vanished is news, however small.
     order = np.lexsort((-np.abs(rises[named]), ~(absent[0] | absent[1])))
-    clauses = []
+    clauses: list[str] = []
     for place in order[:_NAMED]:
         level, (before, after) = (
             variable.levels[named[place]],

@@ -66,7 +66,7 @@ class Sides:
 
     def share(self, flags: Flags) -> Floats:
         """Return the share of each side's rows that are flagged."""
-        return np.bincount(self.side, self.weights * flags, 2)
+        return np.bincount(self.side, self.weights * flags, 2).astype(float)
 
     def count_units(self, flags: Flags) -> Ints:
         """Count each side's units that hold a flagged row."""

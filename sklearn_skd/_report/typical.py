@@ -22,20 +22,25 @@ _ROWS, _FINDINGS, _COLUMNS = 3, 10, 4
 _WITNESS_ROWS = 5000
 
 
-def scores_by_findings(findings: Sequence[Finding], n_rows: int) -> Floats:
-    """Return how far each row shows what sets its own sample apart, or NaN if nothing does."""
+def score_rows(
+    findings: Sequence[Finding], result: TwoSampleResult, pooled: Any, groups: Groups
+) -> Floats:
+    """Return how far each row shows what sets its own sample apart, or NaN if it is not judged."""
+    if not findings:
+        return _by_witness(result, pooled, groups)
+    n_rows = len(groups.study.labels)
     totals, judged = np.zeros(n_rows), np.zeros(n_rows, bool)
     for finding in findings[:_FINDINGS]:
         sides, scores = finding.sides, np.nan_to_num(finding.score_rows())
         # Each finding counts by its distance, and no single rare value outweighs the others.
-        weight = (finding.distance or 1e-3) / np.abs(scores).max()
+        weight = (finding.distance or 1e-3) / (np.abs(scores).max() or 1)
         totals[sides.rows] += weight * scores * (2 * sides.side - 1)
         judged[sides.rows[sides.weights > 0]] = True
     return np.where(judged, totals, np.nan)
 
 
-def scores_by_witness(result: TwoSampleResult, pooled: Any, groups: Groups) -> Floats:
-    """Likewise, by the test's witness, for a difference that no finding accounts for."""
+def _by_witness(result: TwoSampleResult, pooled: Any, groups: Groups) -> Floats:
+    """Score the rows by the test's witness, for a difference that no finding accounts for."""
     labels, compared = groups.study.labels, groups.plan.canonical_rows
     rows = compared[:: -(-len(compared) // _WITNESS_ROWS)]
     part = rows_for(result.estimator, take_rows(pooled, rows), result.encoder)
@@ -59,7 +64,9 @@ def typical_rows(
 ) -> dict[str, list[Any]]:
     """Return a table of each sample's highest-scoring rows, with their values as text."""
     names = [name for finding in findings[:_FINDINGS] for name in finding.columns]
-    shown = [variables[variables.names.index(name)] for name in dict.fromkeys(names)][:_COLUMNS]
+    shown = [
+        variables[variables.names.index(name)] for name in list(dict.fromkeys(names))[:_COLUMNS]
+    ]
     table = empty_table()
     for group, sample in enumerate(samples):
         rows, index = np.flatnonzero(groups.study.labels == group), row_index(sample)

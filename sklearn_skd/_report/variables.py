@@ -9,6 +9,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csc_array, issparse
 
 from sklearn_skd._arrays import dense
@@ -39,7 +40,7 @@ class Variable:
     def counts(self) -> Ints:
         return np.bincount(self.codes + 1, minlength=len(self.support) + 1)[1:]
 
-    def per_row(self, table: Floats, gap: float = np.nan) -> Floats:
+    def per_row(self, table: NDArray[Any], gap: float = np.nan) -> Floats:
         """Give each row the entry that ``table`` holds for its value."""
         return np.concatenate([table, np.full((1, *table.shape[1:]), gap)])[self.codes]
 
@@ -61,7 +62,8 @@ class Variable:
 
 def midranks(masses: Floats | Ints) -> Floats:
     """Return, for each distinct value, the share below it and half its own share."""
-    return (np.cumsum(masses) - masses / 2) / (masses.sum() or 1)
+    shares = masses / (masses.sum() or 1)
+    return np.cumsum(shares, dtype=float) - shares / 2
 
 
 class Variables(Sequence[Variable]):

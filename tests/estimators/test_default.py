@@ -142,7 +142,8 @@ def test_fine_structure_is_named(rng):
     noise = rng.normal(size=(2, 200, 2))
     noise[1] = noise[1, :, :1] * [1, 1]
     noise[0] = noise[0, :, :1] * [1, -1]
-    assert "fine structure" in str(two_sample_test(*(centres + noise), estimator=QUICK))
+    result = two_sample_test(*(centres + noise), estimator=QUICK)
+    assert result.to_dict()["looks_at"] == "fine structure"
 
 
 def test_auto_is_the_default_families(rng):

@@ -96,7 +96,7 @@ def test_more_gaps_are_a_change(rng, estimator):
     after.loc[:60, "b"] = np.nan
     result = run(before, after, estimator=estimator)
     assert result.pvalue < 0.001
-    assert estimator or "b is missing" in str(result)
+    assert estimator or "differ most  b" in str(result)
 
 
 @pytest.mark.parametrize(
