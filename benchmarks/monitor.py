@@ -6,6 +6,7 @@
 import os
 import pickle
 import time
+import warnings
 from collections import defaultdict
 
 import numpy as np
@@ -79,7 +80,7 @@ def monitor_faults(arguments):
     alarms = defaultdict(lambda: defaultdict(list))
     for title, (load, planted) in TABLES.items():
         days = load()
-        for seed in range(arguments.splits):
+        for seed in range(2 * arguments.splits):
             rng = np.random.default_rng(seed)
             reference, others = split(days, rng)
             monitor = fit(reference, seed)
@@ -203,12 +204,12 @@ def monitor_cost(arguments):
         rows, clock = pd.concat(reference), [time.process_time()]
         monitor = fit(reference, 0)
         clock.append(time.process_time())
-        for day in others[:5]:
-            two_sample_test(rows, day, random_state=0)
+        with warnings.catch_warnings(action="ignore"):  # flights are not independent rows
+            two_sample_test(rows, others[0], random_state=0)
         clock.append(time.process_time())
         for day in others[:50]:
             monitor.check(day)
-        fitting, test, check = np.diff([*clock, time.process_time()]) / [1, 5, 50]
+        fitting, test, check = np.diff([*clock, time.process_time()]) / [1, 1, 50]
         yield {
             "Reference": f"{n_reference} days, {len(rows):,} rows",
             "Fit": duration(fitting),
@@ -223,5 +224,5 @@ if __name__ == "__main__":
     run(
         __doc__,
         [monitor_faults, monitor_sizes, monitor_rows, monitor_seasons, monitor_text, monitor_cost],
-        splits=10,
+        splits=5,
     )

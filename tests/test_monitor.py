@@ -90,6 +90,17 @@ def test_one_row_of_a_new_airport_is_an_alarm(flights):
     assert (check.columns, check.new_levels["origin"]) == (["origin"], ["BOS"])
 
 
+def test_a_new_destination_is_an_alarm_only_beyond_the_rare_ones(flights):
+    monitor, (day, *_) = flights
+    few, many = (
+        monitor.check(day.assign(dest=day["dest"].mask(some(day, share), "OSL")))
+        for share in (0.003, 0.05)
+    )
+    assert not few.alarm
+    assert "OSL" in few.new_levels["dest"]
+    assert many.columns == ["dest"]
+
+
 def test_levels_that_are_new_every_day_are_no_alarm(rng):
     def day(number):
         offer = np.where(rng.random(60) < 0.2, f"offer {number}", "none")
@@ -133,7 +144,8 @@ def test_level_of_independent_rows_at_any_size(rng):
 
 
 def test_deviation_of_a_share_is_the_root_of_the_g_statistic():
-    layout = Layout.of([Feature("share", "a", ""), Feature("location", "a", "", "all")])
+    features = [Feature("share", "a", ""), Feature("location", "a", "", "all")]
+    layout = Layout.of(features, np.empty((0, 0), int))
     own, rest = np.array([[0.3, 0.5]]), np.array([[0.1, 0.0]])
     deviations = layout.sampling_deviations(own, np.array(20), rest, np.array(80), np.array(4.0))
     g = chi2_contingency([[6, 14], [8, 72]], correction=False, lambda_=0).statistic

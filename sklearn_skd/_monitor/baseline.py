@@ -118,7 +118,8 @@ def from_batches(
     spare = rng.permutation(np.flatnonzero(rank_within(batches, rng) > 0))
     sample = spare[: min(_n_learning(table), max(_COLUMN_ROWS, len(table) // 10))]
     first = RowFeatures(encoder, table[sample], renumber(batches[sample]), table[teachers[0]])
-    features, layout = (first, first.twin(table[teachers[1]])), Layout.of(first.described)
+    features = first, first.twin(table[teachers[1]])
+    layout = Layout.of(first.described, table.codes)
 
     table, kept = _with_own_levels_new(table, batches, 1), ~np.isin(np.arange(len(table)), sample)
     members = [rows[kept[rows]] for rows in rows_of_batches(batches)]
@@ -165,8 +166,9 @@ def from_rows(
     each = np.arange(len(table))
     learning, kept = np.split(rng.permutation(each), [_n_learning(table)])
     features = RowFeatures(encoder, table[learning], each[: len(learning)], table[learning])
+    layout = Layout.of(features.described, table.codes)
     # Counting levels of two rows as new, too, covers the error in how often new ones turn up.
-    table, layout = _with_own_levels_new(table, each, 2)[kept], Layout.of(features.described)
+    table = _with_own_levels_new(table, each, 2)[kept]
     centre, square, _ = _moments(features, table)
     variances, n_rows = _variances(centre, square), len(table)
 

@@ -12,6 +12,7 @@ from scipy.special import ndtri, rel_entr
 from sklearn_skd._arrays import averager
 from sklearn_skd._data.columns import factorize
 from sklearn_skd._monitor.features import Feature
+from sklearn_skd._monitor.table import GAP
 from sklearn_skd._typing import Flags, Floats, Ints
 
 # Features other than shares are scaled to a variance near 1. One with far less is constant but
@@ -21,6 +22,8 @@ _LEAST_VARIANCE = 0.1
 # column where ordinary batches bring none. The full weight takes a reference of this many times
 # the batch's rows: a level that a shorter one has missed may well turn up by chance.
 _NEW_LEVEL_WEIGHT, _LONG_REFERENCE = 3.0, 50
+# A column's rare levels are the rarest fifth, as far as each has under a hundredth of the rows.
+_RAREST_LEVELS, _RARE_SHARE = 0.2, 0.01
 # An axis of whole rows counts for less by itself than in its set. A batch with many gaps moves
 # some of them far, through the values that fill the gaps, and would raise the bar for all.
 _AXIS_WEIGHT = 2 / 3
@@ -36,6 +39,7 @@ class Layout:
 
     is_share: Flags
     is_new_level: Flags
+    least_shares: Floats  #: the reference counts as having at least this much of each feature
     weights: Floats  #: of each feature's score
     is_joint: Flags  #: whether a feature involves several columns
     sets: csr_array  #: (sets, features): averages the features of each set
@@ -43,7 +47,8 @@ class Layout:
     column_of: Ints  #: of each feature, as a row of ``columns``
 
     @classmethod
-    def of(cls, features: Sequence[Feature]) -> Layout:
+    def of(cls, features: Sequence[Feature], codes: Ints) -> Layout:
+        """Lay out the features. ``codes`` are the reference's, of shape (rows, categories)."""
         kinds = np.array([feature.kind for feature in features])
         is_share = np.isin(kinds, ["share", "new level"])
         sets = _codes([feature.set for feature in features])
@@ -51,8 +56,10 @@ class Layout:
         # Code 0 holds the features that belong to no set, or that are no column's shares.
         is_new_level, is_joint = kinds == "new level", np.array([f.is_joint for f in features])
         weights = np.where(kinds == "rows", _AXIS_WEIGHT, 1)
+        least_shares = np.zeros(len(features))
+        least_shares[is_new_level] = list(map(_share_of_rare_levels, codes.T))
         averages = averager(sets)[1:], averager(columns)
-        return cls(is_share, is_new_level, weights, is_joint, *averages, columns)
+        return cls(is_share, is_new_level, least_shares, weights, is_joint, *averages, columns)
 
     def sampling_deviations(
         self, means: Floats, sizes: Floats, others: Floats, n_others: Floats, variances: Floats
@@ -67,6 +74,7 @@ class Layout:
         deviations /= np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
         # For a rare share that would have a long tail. The root of the deviance has not.
         own, rest = (np.clip(part[:, self.is_share], 0, 1) for part in (means, others))
+        rest = np.maximum(rest, self.least_shares[self.is_share])
         pooled = (sizes * own + n_others * rest) / (sizes + n_others)
         deviance = 2 * (sizes * _divergence(own, pooled) + n_others * _divergence(rest, pooled))
         deviations[:, self.is_share] = np.sign(own - rest) * np.sqrt(np.maximum(deviance, 0))
@@ -104,6 +112,16 @@ class Layout:
         n_sets, n_features = self.sets.shape
         head_start = ndtri(_TAIL / n_sets) - ndtri(_TAIL / 2 / n_features)
         return (sizes - means) / spreads + head_start
+
+
+def _share_of_rare_levels(codes: Ints) -> float:
+    """Return the share of rows that new levels may take as a matter of course.
+
+    A column with a long tail, such as an airport's destinations, gains and loses such levels.
+    """
+    shares = np.sort(np.bincount(codes[codes != GAP])) / len(codes)
+    rarest = shares[: int(_RAREST_LEVELS * len(shares))]
+    return float(rarest[rarest < _RARE_SHARE].sum())
 
 
 def _codes(keys: list[Hashable | None]) -> Ints:
