@@ -61,6 +61,7 @@ class Dealt:
     pieces: Ints
     bundles: Ints
     n_labellings: int
+    scales: Floats | None = None  #: by which each unit's residual is multiplied, if they differ
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,10 @@ class Bundles(Design, Summation):
             if isinstance(self._base, Flips):
                 self._latest = bundle, _flipped(self._base, units, pieces, n_others, seed)
             else:
-                self._latest = bundle, _permuted(self._base.observed, units, pieces, n_others, seed)
+                drawn = _permuted(self._base.observed, units, pieces, n_others, seed)
+                self._latest = bundle, drawn
+                if self._dealt.scales is not None:
+                    self._latest = bundle, _scaled(drawn, pieces, self._dealt.scales[units])
         return self._latest[1]
 
 
@@ -194,6 +198,12 @@ def _permuted(observed: Relabelled, units: slice, pieces: Ints, size: int, seed:
         start += missing
     strata = None if observed.strata is None else observed.strata[units]
     return replace(observed, labels=labels, strata=strata)
+
+
+def _scaled(labellings: Relabelled, pieces: Ints, scales: Floats) -> Weights:
+    """Return the weights that permute the labels over the units' scaled residuals."""
+    centre = Projector(pieces, levels=scales)
+    return Weights(np.stack([centre(w.T).T * scales for w in labellings.weights(float)]))
 
 
 def _flipped(design: Flips, units: slice, pieces: Ints, size: int, seed: int) -> Weights:

@@ -23,7 +23,7 @@ from sklearn_skd._design.outcome import average_over_clusters
 from sklearn_skd._design.overlap import check_residuals
 from sklearn_skd._design.permutations import Permutations
 from sklearn_skd._design.serial import cut_into_stretches, warn_if_serial
-from sklearn_skd._design.unequal import ScaledPermutations, least_noise_share
+from sklearn_skd._design.unequal import ScaledPermutations, cautious_scales, least_noise_share
 from sklearn_skd._design.units import Units, form_units, in_mixed_strata
 from sklearn_skd._seeds import BUNDLES, stream
 from sklearn_skd._typing import Flags, Floats, Ints, Matrix
@@ -58,7 +58,7 @@ class Plan:
     dealt: Dealt | None = None
     landmarks: bool = False
     least_noise_share: float = 0.0  #: for clusters that are scaled to one variance
-    neighbourhoods: Ints | None = None  #: within which residuals are swapped, and not flipped
+    neighbourhoods: Ints | None = None  #: within which residuals are swapped, and not adjusted
     outcome_kernels: tuple[OutcomeKernel, ...] = ()
 
     @property
@@ -147,30 +147,14 @@ def make_plan(
             "Use method='permutation'."
         )
     bundled = _is_bundled(len(units), n_contrasts, approximation, limit_law)
-    flipped = adjusted or (unequal and bundled)
-    if flipped and not adjusted and (blocks := _size_classes(units)) is not None:
-        units, flipped = replace(units, blocks=blocks), False
 
     dealt, blocks = None, units.blocks
     if bundled:
-        n_bundles, n_labellings = bundle_shape(_count_movers(units.labels, blocks), n_contrasts)
-        pieces, bundles = deal(blocks, n_bundles, stream(seed, BUNDLES))
-        by_bundle = np.argsort(bundles.astype(np.uint8), kind="stable")
-        units = units.reordered(by_bundle)
-        dealt = Dealt(pieces[by_bundle], bundles[by_bundle], n_labellings)
-        blocks = dealt.pieces  # a flip is centred within its own bundle
-
-    projector = neighbourhoods = None
-    if flipped:
-        projector = Projector(blocks)
-        if adjusted:
-            # The groups are in order of size, and the largest one follows from the others.
-            if study.outcome is None:
-                members = np.eye(len(units.groups))[units.labels, :-1]
-            else:
-                members = study.outcome[units.groups[units.labels]]
-            projector = adjust_for(_adjusters(study, units), X, members, units, blocks)
-            neighbourhoods = find_neighbourhoods(members, projector, units, study.outcome is None)
+        units, dealt = _bundle(units, n_contrasts, seed)
+        blocks = dealt.pieces  # residuals are centred within their own bundle
+        if unequal and not adjusted:
+            dealt = replace(dealt, scales=cautious_scales(units, _contrasts(units, study.outcome)))
+    projector, neighbourhoods = _adjust(X, study, units, blocks) if adjusted else (None, None)
     kind: type[Permutations] = Permutations
     if not bundled:
         if limit_law:
@@ -178,7 +162,7 @@ def make_plan(
         elif unequal:
             kind = ScaledPermutations
     uneven = not units.are_rows and bool(varies_within(units.blocks, units.sizes).any())
-    approximate = flipped or uneven or study.serial or kind is LimitLaw
+    approximate = adjusted or uneven or study.serial or kind is LimitLaw
     plan = Plan(
         Comparison.of(declared, units, approximate=approximate),
         units,
@@ -191,7 +175,7 @@ def make_plan(
         dealt,
         # In bundles, the covariates are regressed out of the kernels' landmark features.
         _uses_landmarks(len(units.rows), n_contrasts, approximation) or (bundled and adjusted),
-        least_noise_share(X, units) if kind is ScaledPermutations and not flipped else 0.0,
+        least_noise_share(X, units) if kind is ScaledPermutations and not adjusted else 0.0,
         neighbourhoods,
         study.outcome_kernels,
     )
@@ -215,6 +199,31 @@ def _in_canonical_order(X: Matrix, study: Study, rows: Ints) -> Ints:
         X, study = X[rows], study.subset(rows)
     covariates = None if study.covariates is None else study.covariates.sum(axis=1)
     return rows[canonical_order(X, covariates, study.clusters, study.strata)]
+
+
+def _bundle(units: Units, n_contrasts: int, seed: int) -> tuple[Units, Dealt]:
+    """Deal the units into bundles, and list them bundle after bundle."""
+    n_bundles, n_labellings = bundle_shape(_count_movers(units.labels, units.blocks), n_contrasts)
+    pieces, bundles = deal(units.blocks, n_bundles, stream(seed, BUNDLES))
+    order = np.argsort(bundles.astype(np.uint8), kind="stable")
+    return units.reordered(order), Dealt(pieces[order], bundles[order], n_labellings)
+
+
+def _adjust(X: Matrix, study: Study, units: Units, blocks: Ints) -> tuple[Projector, Ints | None]:
+    """Return what regresses out the covariates, and where the residuals may be swapped."""
+    if study.outcome is None:
+        # The groups are in order of size, and the largest one follows from the others.
+        members = np.eye(len(units.groups))[units.labels, :-1]
+    else:
+        members = study.outcome[units.groups[units.labels]]
+    projector = adjust_for(_adjusters(study, units), X, members, units, blocks)
+    return projector, find_neighbourhoods(members, projector, units, study.outcome is None)
+
+
+def _contrasts(units: Units, outcome: Floats | None) -> Floats:
+    if outcome is None:
+        return standard_contrasts(units.labels, units.blocks)
+    return outcome[units.groups].T
 
 
 def _sizes_matter(units: Units) -> bool:
@@ -246,16 +255,6 @@ def _count_movers(labels: Ints, blocks: Ints) -> int:
     largest = np.zeros(blocks.max() + 1, np.intp)
     np.maximum.at(largest, blocks, np.bincount(cells)[cells])
     return int(len(labels) - largest.sum())
-
-
-def _size_classes(units: Units) -> Ints | None:
-    """Return blocks of clusters of like size, if a few clusters can each be set among many."""
-    if _count_movers(units.labels, units.blocks) >= _MIN_FLIPPED:
-        return None
-    blocks = combine(units.blocks, np.rint(2 * np.log2(units.sizes)).astype(np.intp))
-    few = units.labels != np.bincount(units.labels).argmax()
-    crowded = np.bincount(blocks) >= _MIN_FLIPPED * np.bincount(blocks, few)
-    return blocks if crowded.all() else None
 
 
 def _adjusters(study: Study, units: Units) -> Floats:

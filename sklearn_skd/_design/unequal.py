@@ -23,6 +23,8 @@ from sklearn_skd._typing import Floats, Ints, Matrix
 
 # A cluster is tiny if the median one has this many times its rows.
 _TINY = 3
+# A null variance that is too small by at most this factor moves the level by under half a point.
+_HARMLESS = 1.03
 
 
 def least_noise_share(X: Matrix, units: Units) -> float:
@@ -36,6 +38,21 @@ def least_noise_share(X: Matrix, units: Units) -> float:
     means = averager(units.unit_of_row) @ ranks
     within = variance_within((ranks**2).sum(axis=0), means, units.sizes)[0]
     return float(_noise_shares(means, within, units.sizes).min())
+
+
+def cautious_scales(units: Units, contrasts: Floats) -> Floats | None:
+    """Return one scale for each cluster that errs on the safe side for every kernel.
+
+    In bundles the kernels cannot each have their own. Unscaled, a permutation is too generous
+    only if the clusters that weigh most are the smaller ones. Then each is scaled as if its rows'
+    noise were all its variance, which can only shrink the small ones too much.
+    """
+    average, noise = averager(units.blocks), 1 / units.sizes
+    weights = contrasts.T[units.labels]
+    squares = ((weights - (average @ weights)[units.blocks]) ** 2).sum(axis=1)
+    if squares @ noise <= _HARMLESS * squares @ (average @ noise)[units.blocks]:
+        return None
+    return np.sqrt(units.sizes * (squares @ noise) / squares.sum())
 
 
 def variance_within(squares: Floats, means: Matrix, sizes: Ints) -> Floats:

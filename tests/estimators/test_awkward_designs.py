@@ -216,11 +216,15 @@ def test_random_designs(n_rows, n_groups, n_strata, nesting, make, seed):
     assert test.pvalue_ <= 0.05
 
 
-@pytest.mark.parametrize("sizes", [[8] * 8 + [1] * 24, [5] * 8 + [80] * 8])
+@pytest.mark.parametrize("sizes", [[8] * 8 + [1] * 24, [5] * 8 + [80] * 8, [1] * 60 + [2] * 600])
 def test_rare_events_in_clusters_whose_size_goes_with_the_group(sizes):
     clusters = np.repeat(np.arange(len(sizes)), sizes)
     pvalues = []
-    for seed in range(25):
+    for seed in range(25 if len(sizes) < 100 else 8):
         X = np.random.default_rng(seed).poisson(0.03, size=(len(clusters), 20))
-        pvalues.append(fit(X, clusters < 8, SupKernelTwoSampleTest, clusters=clusters).pvalue_)
+        pvalues.append(
+            fit(
+                X, np.equal(sizes, sizes[0])[clusters], SupKernelTwoSampleTest, clusters=clusters
+            ).pvalue_
+        )
     reference.assert_level(pvalues, exact=False)
