@@ -106,7 +106,8 @@ def test_levels_that_are_new_every_day_are_no_alarm(rng):
         offer = np.where(rng.random(60) < 0.2, f"offer {number}", "none")
         return pd.DataFrame({"offer": offer, "price": rng.normal(size=60)})
 
-    assert alarm_rate(fit(list(map(day, range(60)))), map(day, range(60, 120))) <= 0.1
+    monitors = (fit(list(map(day, range(40)))) for _ in range(6))
+    assert np.mean([alarm_rate(monitor, map(day, range(40, 60))) for monitor in monitors]) <= 0.1
 
 
 @pytest.mark.parametrize("n_rows", [4, 40, 400])
@@ -230,6 +231,7 @@ def test_refusals(shop, rng):
         (lambda: DriftMonitor().fit(csr_array(X)), "sparse"),
         (lambda: DriftMonitor().fit(X).check(X[:, :1]), "expecting 2 features"),
         (lambda: DriftMonitor(alpha=5).fit(X), "alpha"),
+        (lambda: DriftMonitor().fit(X).set_params(alpha=1e-4).check(X), "Fit again"),
         (lambda: shop.check(orders(rng, 0)), "empty"),
         (lambda: shop.check(orders(rng)["price"]), "1D"),
         (lambda: shop.check(pl.from_pandas(orders(rng)).lazy()), "collect"),

@@ -166,10 +166,9 @@ class DriftMonitor(BaseEstimator):
         if batches is None:
             raise ValueError("Pass batches: each row's batch, or the column that holds it.")
         rest, labels, codes = split_batches(X, batches)
-        # The column of batches may be one that is monitored.
-        table = read_table(
-            self.encoder_, X if self.encoder_._named and as_frame(X) is not None else rest
-        )
+        # The column of batches may be one that is monitored, and must not seem to have vanished.
+        by_name = self.encoder_._named and as_frame(X) is not None
+        table = read_table(self.encoder_, X if by_name else rest)
         checks = [self._judge(table[rows]) for rows in rows_of_batches(codes)]
         columns: dict[str, Any] = {"batch": labels}
         for key in ("n_rows", "alarm", "pvalue", "distance", "threshold"):
@@ -183,6 +182,8 @@ class DriftMonitor(BaseEstimator):
         check_share("alpha", self.alpha)  # it may have been set since
         if self.n_batches_ is not None:
             self._check_batches_suffice(self.n_batches_)
+        elif len(self._baseline.nulls[0].scores) < _batches_needed(self.alpha):
+            raise ValueError(f"fit made too few draws for alpha={self.alpha:g}. Fit again.")
         check_rows(X)
 
     def _judge(self, table: Table) -> DriftCheck:

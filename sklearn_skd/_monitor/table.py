@@ -14,12 +14,13 @@ from sklearn_skd._arrays import first_places
 from sklearn_skd._data import kinds
 from sklearn_skd._data.columns import Column, declared_order, factorize, level_name, read_columns
 from sklearn_skd._data.encoder import TableEncoder
-from sklearn_skd._data.frames import align, as_frame, count_rows, n_rows_of, select
+from sklearn_skd._data.frames import align, as_frame, as_named_matrix, count_rows, n_rows_of, select
 from sklearn_skd._data.labels import encode, names_columns, take_columns
-from sklearn_skd._data.rows import MAGNITUDE_LIMIT
 from sklearn_skd._typing import Floats, Ints
 
 GAP = -1
+# Infinity becomes this, which leaves room to widen a range without overflow.
+_LARGEST = 1e300
 _DIGITS = re.compile(r"\d+")
 
 
@@ -48,6 +49,8 @@ def check_rows(X: Any) -> None:
             "The monitor takes no sparse matrix. Reduce it first, with TruncatedSVD for example, "
             "or call .toarray()."
         )
+    if as_named_matrix(X) is not None:
+        raise ValueError("The monitor takes no AnnData. Pass .to_df(), or an embedding from .obsm.")
     only_converts = hasattr(X, "__array__") and not hasattr(X, "__len__")
     if not (only_converts or count_rows(X)):
         raise ValueError("The data are empty: there are no rows to measure.")
@@ -96,7 +99,7 @@ def read_table(encoder: TableEncoder, X: Any) -> Table:
                 worded.add(name)
     values = np.array(numbers, float).reshape(-1, n_rows).T
     # Only ranks are used, so infinity is just the largest number.
-    np.clip(values, -MAGNITUDE_LIMIT, MAGNITUDE_LIMIT, out=values)
+    np.clip(values, -_LARGEST, _LARGEST, out=values)
     return Table(
         values, np.array(codes, np.intp).reshape(-1, n_rows).T, levels, broken, extra, worded
     )
