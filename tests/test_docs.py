@@ -41,7 +41,8 @@ def test_commands(page, capsys, monkeypatch, request):
         monkeypatch.setattr(sys, "argv", [script, *arguments])
         runpy.run_path(str(ROOT / script), run_name="__main__")
         assert capsys.readouterr().out == output
-        assert Path(arguments[-1]).stat().st_size > 10_000
+        if arguments[-1].endswith(".png"):
+            assert Path(arguments[-1]).stat().st_size > 10_000
 
 
 def test_demo(capsys):

@@ -22,8 +22,10 @@ from sklearn_skd._design.smooth import RANK, eigenfunctions, orthonormal, rank_s
 from sklearn_skd._design.units import Units
 from sklearn_skd._typing import Floats, Ints, Matrix
 
-# The smooth functions take at most this many cells (256 MiB), and so do the products.
-_MAX_CELLS = 2**25
+# The smooth functions take at most this many cells (128 MiB), and so do the products.
+_MAX_CELLS = 2**24
+# There are at most this many smooth functions to select from. Half as many are ever selected.
+_MAX_SMOOTH = 80
 # More pairs of covariates than this are not multiplied. The smooth functions still mix them.
 _MAX_PRODUCTS = 600
 # One smooth function is kept unasked for this many units, which costs that share of the sample.
@@ -38,8 +40,6 @@ _COMPONENTS, _COMPONENT_ROWS = 6, 64
 _UNITS_PER_SLIP, _MAX_SLIPS = 200, 3.0
 # One that the labels select by chance costs more power, so they are allowed this share of that.
 _LABEL_SLIPS = 0.4
-# A search for a step's place counts as this many tries.
-_STEP_TRIES = 8
 
 
 def adjust_for(
@@ -53,15 +53,16 @@ def adjust_for(
     covariates = standardised(covariates)
     basis = _Basis(units, blocks)
     basis.extend(basis.residuals(covariates))
-    check_separation(basis.projector, units.labels, blocks)
+    check_separation(basis.averages(covariates), units.labels, units.blocks)
     free = len(units) - (int(blocks.max()) + 1) - basis.size
     affordable = _MAX_CELLS // len(covariates)
     if free < _UNITS_PER_SELECTED or not covariates.shape[1]:
         return basis.projector
 
     scores = rank_scores(covariates)
-    smooth, _ = eigenfunctions(scores, min(int(3 * math.sqrt(free)), affordable))
-    unasked = min(free // _UNITS_PER_FUNCTION, int(math.sqrt(free)))
+    count = min(int(3 * math.sqrt(free)), _MAX_SMOOTH, affordable)
+    smooth, _ = eigenfunctions(scores, count)
+    unasked = min(free // _UNITS_PER_FUNCTION, count // 2)
     # The smoothest functions are close to the covariates themselves, which are in already.
     n_smooth = min(basis.size + unasked, smooth.shape[1])
     numeric = ((scores > scores.min(axis=0)) & (scores < scores.max(axis=0))).any(axis=0)
@@ -69,7 +70,7 @@ def adjust_for(
     powers = [scores[:, numeric], values**2, values**3, _products(covariates, affordable)]
     candidates = basis.residuals(np.hstack([smooth, standardised(np.hstack(powers))]))
     basis.extend(_leading(candidates[:, :n_smooth], unasked))
-    limit = min(free // _UNITS_PER_SELECTED, int(3 * math.sqrt(free)), affordable)
+    limit = min(free // _UNITS_PER_SELECTED, _MAX_SMOOTH // 2, affordable)
     _select(basis, candidates, _Steps(values, units), labels, _summaries(X, basis), limit)
     return basis.projector
 
@@ -87,9 +88,13 @@ class _Basis:
     def size(self) -> int:
         return self._columns.shape[1]
 
+    def averages(self, values: Floats) -> Floats:
+        """Average some functions of the rows over each unit."""
+        return values if self._average is None else self._average @ values
+
     def residuals(self, values: Floats) -> Floats:
-        """Average some functions of the rows over each unit, and regress the basis out."""
-        return self.projector(values if self._average is None else self._average @ values)
+        """Return what the basis leaves of those averages."""
+        return self.projector(self.averages(values))
 
     def extend(self, residuals: Floats) -> Floats:
         """Add these residuals' span, and return its basis."""
@@ -137,16 +142,19 @@ def _select(
     basis: _Basis, candidates: Floats, steps: _Steps, labels: Floats, measured: Floats, limit: int
 ) -> None:
     """Add up to ``limit`` functions, one by one, while the labels or a summary depend on one."""
-    candidates = basis.projector(candidates)
-    labels, measured = (basis.projector(standardised(part)) for part in (labels, measured))
-    n_tried = candidates.shape[1] + _STEP_TRIES * len(steps) + 1
+    candidates = _directions(basis.projector(candidates))
+    labels, measured = (
+        _directions(basis.projector(standardised(labels))),
+        _directions(basis.projector(measured)),
+    )
+    # A search for a step's place among n units counts as about √n tries.
+    n_tried = candidates.shape[1] + math.sqrt(len(labels)) * len(steps) + 1
     slips = min(len(labels) / _UNITS_PER_SLIP, _MAX_SLIPS, n_tried / 2)
     label_limit = chdtri(1, _LABEL_SLIPS * slips / (n_tried * max(labels.shape[1], 1)))
     chance = slips / (n_tried * max(measured.shape[1], 1))
     for _ in range(limit):
-        labels, measured = _directions(labels), _directions(measured)
-        tried = np.hstack([candidates, basis.residuals(steps.likeliest(labels, measured))])
-        tried = _directions(tried)
+        proposed = _directions(basis.residuals(steps.likeliest(labels, measured)))
+        tried = np.hstack([candidates, proposed])
         # The labels' score has a sandwich variance, so that a few units cannot make it large.
         variances = np.maximum((tried**2).T @ labels**2, 1e-300)
         of_labels = (tried.T @ labels) ** 2 / variances / label_limit
@@ -156,19 +164,17 @@ def _select(
         strengths = np.hstack([of_labels, of_measured]).max(axis=1, initial=0)
         if strengths.max(initial=0) <= 1:
             return
-        scale = math.sqrt(len(tried))
-        added = basis.extend(scale * tried[:, [strengths.argmax()]])
+        added = basis.extend(math.sqrt(len(tried)) * tried[:, [strengths.argmax()]])
         candidates, labels, measured = (
-            part - added @ (added.T @ part)
-            for part in (candidates, scale * labels, scale * measured)
+            _directions(part - added @ (added.T @ part)) for part in (candidates, labels, measured)
         )
 
 
 def _directions(residuals: Floats) -> Floats:
-    """Give columns the length 1, and drop those that had variance 1 and are now rounding error."""
+    """Give columns the length 1. Drop those that had about that length or more, and now none."""
     squares = np.einsum("ij,ij->j", residuals, residuals)
-    live = squares > RANK * len(residuals)
-    return residuals[:, live] / np.sqrt(squares[live])
+    live = squares > RANK
+    return (residuals if live.all() else residuals[:, live]) / np.sqrt(squares[live])
 
 
 class _Steps:

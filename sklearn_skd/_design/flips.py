@@ -28,8 +28,9 @@ from sklearn_skd._typing import Floats, Ints
 
 # A unit whose residual keeps less of its variance than this is fitted exactly.
 _FITTED = 1e-8
-# A group is too small for signs if it has fewer units than this, and at most a fifth of all.
-_SMALL_GROUP, _SMALL_SHARE = 16, 5
+# A group with at most a fifth of the units has skewed residuals, which signs would make
+# symmetric: a rare event's absence from it would pass for precision. Those are swapped instead.
+_SMALL_SHARE = 5
 # A neighbourhood is halved only if each half keeps this many units. One unit's label then
 # has enough places to go for a p-value of 0.05.
 _MIN_NEIGHBOURS = 20
@@ -135,7 +136,7 @@ def find_neighbourhoods(
     counts = np.bincount(units.labels)
     # An outcome's small group is all the units that do not have its commonest value.
     few = int(counts.min() if grouped else len(units) - counts.max())
-    if few >= _SMALL_GROUP or len(units) < _SMALL_SHARE * few:
+    if len(units) < _SMALL_SHARE * few:
         return None
     # A small cluster's mean is noisier than a large one's, so sizes stay within a factor of 2.
     cells = combine(projector.strata, np.log2(units.sizes.max() / units.sizes).astype(np.intp))
@@ -148,4 +149,4 @@ def find_neighbourhoods(
         ranks[order] = rank_within(cells[order])
         upper = (2 * ranks >= counts) & (counts >= 2 * _MIN_NEIGHBOURS)
         cells = combine(cells, upper.astype(np.intp))
-    return cells if Labellings(units.labels, cells).count > 2**few else None
+    return cells if Labellings(units.labels, cells).count > 2 ** min(few, 64) else None

@@ -60,8 +60,11 @@ def cut_into_stretches(X: Matrix, study: Study) -> tuple[Study, Ints]:
     group_lengths = np.bincount(groups[first], minlength=groups.max() + 1)
     shortest = group_lengths[group_lengths > 0].min()
     period = max(_PERIOD * gap, math.sqrt(shortest) / 2, lengths.max() / _MAX_STRETCHES)
-    if study.outcome is not None:  # it is averaged over each stretch, so these are kept short
-        period = _PERIOD * gap / 2
+    if study.outcome is not None:
+        # It is averaged over each stretch, which costs power. So a stretch is as short as its
+        # gap, and that is a little shorter than the memory, as the stretch adds to the distance.
+        gap = math.ceil(0.75 * gap)
+        period = 2 * gap
     period = max(1, int(min(period, shortest // _MIN_STRETCHES)))
     if gap > period / 2:
         warn(
