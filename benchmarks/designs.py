@@ -132,10 +132,10 @@ def designs_clusters(arguments):
 
 
 def designs_other(arguments):
-    many = partial(_clusters, [1] * 100, [3] * 600, 0.5)
+    many = partial(_clusters, [1] * 300, [2] * 1800, 0.5)
     for name, make, study in (
         ("12 subjects with a session under each condition", DEFAULT, _sessions),
-        ("100 clusters of 1 row against 600 of 3, energy test", ENERGY, many),
+        ("300 clusters of 1 row against 1,800 of 2, energy test", ENERGY, many),
     ):
         yield {"Design": name, "False alarms": f"{_rate(make, study, 0, arguments.runs):.1%}"}
 

@@ -23,7 +23,12 @@ from sklearn_skd._design.outcome import average_over_clusters
 from sklearn_skd._design.overlap import check_residuals
 from sklearn_skd._design.permutations import Permutations
 from sklearn_skd._design.serial import cut_into_stretches, warn_if_serial
-from sklearn_skd._design.unequal import ScaledPermutations, cautious_scales, least_noise_share
+from sklearn_skd._design.unequal import (
+    ScaledPermutations,
+    cautious_scales,
+    least_noise_share,
+    noise_ratio,
+)
 from sklearn_skd._design.units import Units, form_units, in_mixed_strata
 from sklearn_skd._seeds import BUNDLES, stream
 from sklearn_skd._typing import Flags, Floats, Ints, Matrix
@@ -34,8 +39,10 @@ MAX_SINGLE_UNITS = 640
 MAX_PAIRED_ROWS = 4096
 # Work grows with the contrasts, so beyond these many the two limits above shrink.
 _UNIT_CONTRASTS, _ROW_CONTRASTS = 8, 4
-# The limit law is simulated on single units up to here. Beyond, bundles are quicker, and exact.
-_MAX_LIMIT_LAW_UNITS = 2048
+# The limit law, and clusters whose size goes with the group, keep single units up to here.
+_MAX_UNBUNDLED = 2048
+# Size goes with the group if it changes a contrast's variance by more than this factor.
+_LOPSIDED = 1.2
 # Fewer units than this are never bundled.
 _MIN_BUNDLED = 4 * MIN_PIECE
 # Signs on fewer clusters than this are too coarse a null.
@@ -90,7 +97,7 @@ class Plan:
                 return Swaps(values, self.projector, self.neighbourhoods)
             return Flips(values, self.projector)
         if self.kind is ScaledPermutations:
-            sizes, share = self.units.sizes, self.least_noise_share
+            sizes, share = self.units.sizes, self.least_noise_share, noise_ratio
             return ScaledPermutations(self.labellings, contrasts, sizes, share)
         return self.kind(self.labellings, contrasts)
 
@@ -147,6 +154,10 @@ def make_plan(
             "Use method='permutation'."
         )
     bundled = _is_bundled(len(units), n_contrasts, approximation, limit_law)
+    if bundled and unequal and approximation == "auto" and len(units) <= _MAX_UNBUNDLED:
+        # Where size goes with the group, the one scale that bundles allow would cost power.
+        ratio = noise_ratio(units, _contrasts(units, study.outcome))
+        bundled = adjusted or n_contrasts > _UNIT_CONTRASTS or 1 / _LOPSIDED < ratio < _LOPSIDED
 
     dealt, blocks = None, units.blocks
     if bundled:
@@ -237,7 +248,7 @@ def _is_bundled(n_units: int, n_contrasts: int, approximation: str | None, limit
     if approximation is None or n_units < _MIN_BUNDLED:
         return False
     if limit_law:
-        return n_units > _MAX_LIMIT_LAW_UNITS
+        return n_units > _MAX_UNBUNDLED
     work = n_units**2 * max(1, n_contrasts / _UNIT_CONTRASTS)
     return approximation in ("bundles", "bins") or work > MAX_SINGLE_UNITS**2
 

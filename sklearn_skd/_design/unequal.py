@@ -47,12 +47,20 @@ def cautious_scales(units: Units, contrasts: Floats) -> Floats | None:
     only if the clusters that weigh most are the smaller ones. Then each is scaled as if its rows'
     noise were all its variance, which can only shrink the small ones too much.
     """
-    average, noise = averager(units.blocks), 1 / units.sizes
-    weights = contrasts.T[units.labels]
-    squares = ((weights - (average @ weights)[units.blocks]) ** 2).sum(axis=1)
-    if squares @ noise <= _HARMLESS * squares @ (average @ noise)[units.blocks]:
+    if noise_ratio(units, contrasts) <= _HARMLESS:
         return None
-    return np.sqrt(units.sizes * (squares @ noise) / squares.sum())
+    squares = _squared_weights(units, contrasts)
+    return np.sqrt(units.sizes * (squares @ (1 / units.sizes)) / squares.sum())
+
+
+def noise_ratio(units: Units, contrasts: Floats) -> float:
+    """Return the rows' noise in the observed contrasts, over its mean in permuted ones."""
+    noise, squares = 1 / units.sizes, _squared_weights(units, contrasts)
+    return float(squares @ noise / (squares @ (averager(units.blocks) @ noise)[units.blocks]))
+
+
+def _squared_weights(units: Units, contrasts: Floats) -> Floats:
+    return (Projector(units.blocks)(contrasts.T[units.labels]) ** 2).sum(axis=1)
 
 
 def variance_within(squares: Floats, means: Matrix, sizes: Ints) -> Floats:

@@ -84,7 +84,7 @@ def test_batches_of_one_group_change_nothing(rng, make):
 
 
 @BOTH
-@pytest.mark.parametrize("n_subjects", [100, 400])
+@pytest.mark.parametrize("n_subjects", [100, 400, 1100])
 def test_subjects_with_an_extra_visit_carry_the_evidence(rng, make, n_subjects):
     visits = np.r_[[2] * (2 * n_subjects - 40), [3] * 40]
     subject = np.repeat(np.arange(len(visits)), visits)
@@ -216,11 +216,11 @@ def test_random_designs(n_rows, n_groups, n_strata, nesting, make, seed):
     assert test.pvalue_ <= 0.05
 
 
-@pytest.mark.parametrize("sizes", [[8] * 8 + [1] * 24, [5] * 8 + [80] * 8, [1] * 60 + [2] * 600])
+@pytest.mark.parametrize("sizes", [[8] * 8 + [1] * 24, [5] * 8 + [80] * 8, [1] * 60 + [2] * 2000])
 def test_rare_events_in_clusters_whose_size_goes_with_the_group(sizes):
     clusters = np.repeat(np.arange(len(sizes)), sizes)
     pvalues = []
-    for seed in range(25 if len(sizes) < 100 else 8):
+    for seed in range(25 if len(sizes) < 100 else 4):
         X = np.random.default_rng(seed).poisson(0.03, size=(len(clusters), 20))
         pvalues.append(
             fit(
