@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -39,6 +40,8 @@ def read_outcome(y: Any, n_rows: int) -> Floats:
 
 def split_columns(table: Any) -> dict[Any, Any]:
     """Return a frame's columns by name, or an array's by position. A series is one column."""
+    if isinstance(table, Mapping):
+        return dict(table)
     if (frame := as_frame(table)) is not None:
         return {name: frame.get_column(name).to_native() for name in frame.columns}
     if declared_order(table) is not None or np.ma.is_masked(table):

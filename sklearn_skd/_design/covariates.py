@@ -126,14 +126,13 @@ def _summaries(X: Matrix, basis: _Basis) -> Floats:
         anchors = (anchors - anchors.mean(axis=0, dtype=float)) / np.where(live, variances, np.inf)
     # Inner products with a few rows have about the principal components of all the columns.
     parts = chunks(len(rows), X.size // X.shape[0], _MAX_CELLS // 8)
-    origin = dense(X[rows[:1]] @ anchors.T)
-    products = np.vstack([dense(X[rows[part]] @ anchors.T) - origin for part in parts])
+    products = np.vstack([dense(X[rows[part]] @ anchors.T) for part in parts])
     columns = _leading(products - products.mean(axis=0), _COMPONENTS)
     columns = columns[:, columns.var(axis=0) > RANK * columns[:, 0].var()]
     if X.shape[1] <= _FEW_COLUMNS:
-        own = dense(X[rows])
-        columns = np.hstack([columns[:, : X.shape[1] // 4], own])
+        columns = np.hstack([columns[:, : X.shape[1] // 4], dense(X[rows])])
     residuals = basis.residuals(rank_scores(columns))
+    # The residuals' length shows a spread that changes with the covariates.
     spread = np.sqrt((residuals**2).sum(axis=1, keepdims=True))
     return np.hstack([residuals, standardised(spread)])
 
@@ -143,10 +142,8 @@ def _select(
 ) -> None:
     """Add up to ``limit`` functions, one by one, while the labels or a summary depend on one."""
     candidates = _directions(basis.projector(candidates))
-    labels, measured = (
-        _directions(basis.projector(standardised(labels))),
-        _directions(basis.projector(measured)),
-    )
+    labels = _directions(basis.projector(standardised(labels)))
+    measured = _directions(basis.projector(measured))
     # A search for a step's place among n units counts as about √n tries.
     n_tried = candidates.shape[1] + math.sqrt(len(labels)) * len(steps) + 1
     slips = min(len(labels) / _UNITS_PER_SLIP, _MAX_SLIPS, n_tried / 2)
@@ -171,7 +168,7 @@ def _select(
 
 
 def _directions(residuals: Floats) -> Floats:
-    """Give columns the length 1. Drop those that had about that length or more, and now none."""
+    """Give columns the length 1. Drop those of which only rounding error is left."""
     squares = np.einsum("ij,ij->j", residuals, residuals)
     live = squares > RANK
     return (residuals if live.all() else residuals[:, live]) / np.sqrt(squares[live])

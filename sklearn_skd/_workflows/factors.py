@@ -62,7 +62,7 @@ def compare_factors(
     ----------
     X : array-like, sparse matrix, data frame or AnnData
         One row for each observation, or a precomputed matrix for a test that takes one.
-    factors : data frame, array-like, or list of str
+    factors : data frame, dict of columns, array-like, or list of str
         One column for each factor, or the names of columns of X. Text and categories are
         groups. Numbers and dates are outcomes, as in :func:`independence_test`. A row with a
         gap is left out of that factor's own test, and marked in the others.
@@ -96,7 +96,7 @@ def compare_factors(
     >>> table["name"], table["pvalue"] < 0.05
     (['age', 'diet'], array([ True, False]))
     """
-    estimator, names = check_test(estimator), None
+    estimator, names = check_test(estimator, of_groups=False), None
     if names_columns(factors, X):
         names, factors = factors, take_columns(X, factors, "covariates")[1]
     rest, factors, design = split_design(
@@ -150,8 +150,8 @@ def _read_factor(name: Hashable, column: Any, n_rows: int) -> _Factor:
 def _test(test: Any, X: Any, factor: _Factor, design: DesignKeywords) -> dict[str, Any]:
     numbers = factor.regressors[factor.present, 0]
     try:
-        if not factor.numeric:
-            test.fit(X, factor.codes, **design)
+        if not factor.numeric:  # as text, which no test takes to be in order
+            test.fit(X, factor.codes.astype(str), **design)
         elif isinstance(test, KernelTest):
             fit_outcome(test, X, numbers, design)
         else:

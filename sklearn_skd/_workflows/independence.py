@@ -21,6 +21,8 @@ from sklearn_skd._version import __version__
 from sklearn_skd._workflows.pipelines import final_step, fit_transformers, root_seed, seeded_clone
 from sklearn_skd._workflows.steps import prepare_rows
 
+_ALPHA = 0.05  # the printed verdict's level
+
 
 @dataclass(frozen=True, repr=False)
 class IndependenceResult:
@@ -103,11 +105,14 @@ class IndependenceResult:
             "design": facts["design"],
             "p-value": f"{self.pvalue:.3g} ({basis})",
             "distance": f"{self.distance:.3g}",
-            "in X": f"{facts['looks_at']} [{facts['best_kernel']}]",
-            "in y": facts["outcome_kernel"],
         }
+        if self.pvalue <= _ALPHA:
+            lines |= {"in X": facts["looks_at"], "in y": facts["outcome_kernel"]}
         if self.skipped:
             lines["left out"] = describe_skipped(self.skipped)
+        if not math.isnan(self.pvalue):
+            answer = "a dependence was" if self.pvalue <= _ALPHA else "no dependence was"
+            lines = {"verdict": f"{answer} found, at the {_ALPHA:.0%} level"} | lines
         return "\n".join([facts["test"], *(f"  {k:<12} {v}" for k, v in lines.items())])
 
 

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from sklearn_skd._core.pvalues import Budget
 from sklearn_skd._estimators.classifier import TwoSampleClassifier, declared
+from sklearn_skd._estimators.independence import SupKernelIndependenceTest
 from sklearn_skd._estimators.supremum import SupKernelTwoSampleTest
 from sklearn_skd._seeds import draw_seed
 from sklearn_skd._steps import fit_blind, seed_unseeded
@@ -22,10 +23,15 @@ def final_step(estimator: Any) -> Any:
     return estimator
 
 
-def check_test(estimator: Any) -> Any:
-    """Return the estimator, or the default for None, if it ends in a test."""
+def check_test(estimator: Any, *, of_groups: bool = True) -> Any:
+    """Return the estimator, or the default for None, if it ends in a test (of groups)."""
     if estimator is None:
         return SupKernelTwoSampleTest()
+    if of_groups and isinstance(final_step(estimator), SupKernelIndependenceTest):
+        raise ValueError(
+            "SupKernelIndependenceTest compares no groups. Use it in independence_test or "
+            "compare_factors, or pass a SupKernelTwoSampleTest here."
+        )
     if not isinstance(final_step(estimator), TwoSampleClassifier):
         raise ValueError(
             f"estimator must be a two-sample test, or a Pipeline that ends in one; got "

@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_skd._workflows.independence import IndependenceResult
 from sklearn_skd._workflows.pipelines import check_test, final_step
 from sklearn_skd._workflows.result import TwoSampleResult
 
@@ -79,11 +80,12 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, Any]], *, above: bool = Fal
 
 def unwrap(estimator: Any) -> Any:
     """Return the estimator, which may be inside a result."""
-    return estimator.estimator if isinstance(estimator, TwoSampleResult) else estimator
+    is_result = isinstance(estimator, TwoSampleResult | IndependenceResult)
+    return estimator.estimator if is_result else estimator
 
 
-def fitted_test(estimator: Any) -> Any:
+def fitted_test(estimator: Any, *, of_groups: bool = False) -> Any:
     """Return the test at the end of a result or a pipeline."""
-    test = final_step(check_test(unwrap(estimator)))
+    test = final_step(check_test(unwrap(estimator), of_groups=of_groups))
     check_is_fitted(test, "statistic_")
     return test

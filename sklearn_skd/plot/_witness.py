@@ -143,7 +143,7 @@ class WitnessDisplay(Display):
         check_count("n_telling", n_telling, 0)
         if cv not in ("auto", "prefit"):
             check_count("cv", cv, 2)
-        test, model = fitted_test(estimator), unwrap(estimator)
+        test, model = fitted_test(estimator, of_groups=True), unwrap(estimator)
         X, y, design = split_design(X, y, clusters=clusters)
         n_rows = count_rows(X)
         result = None if model is estimator else estimator

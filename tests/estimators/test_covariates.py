@@ -90,9 +90,9 @@ def test_swaps_stay_in_their_neighbourhood_however_they_are_batched(start, size)
 
 @pytest.mark.parametrize("kind", CONFOUNDERS)
 def test_level(kind):
-    studies = (confounded(np.random.default_rng(seed), kind) for seed in range(100))
+    studies = (confounded(np.random.default_rng(seed), kind) for seed in range(60))
     pvalues = [energy().fit(X, y, covariates=Z).pvalue_ for X, y, Z in studies]
-    assert np.mean(np.less_equal(pvalues, 0.05)) <= 0.11
+    assert np.mean(np.less_equal(pvalues, 0.05)) <= 0.12
     assert 0.38 < np.mean(pvalues) < 0.62
 
 

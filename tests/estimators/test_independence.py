@@ -20,9 +20,11 @@ from sklearn_skd import (
     SupKernelTwoSampleTest,
     compare_factors,
     independence_test,
+    two_sample_test,
 )
 from sklearn_skd._design.outcome import describe_outcome
 from sklearn_skd.estimator_checks import check_outcome_unit, parametrize_with_two_sample_checks
+from sklearn_skd.plot import KernelsDisplay, NullDistributionDisplay
 
 
 def quick(*kernel, **params):
@@ -30,7 +32,7 @@ def quick(*kernel, **params):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # scikit-learn's data are tiny, and repeat
-@parametrize_with_two_sample_checks([quick(["energy", "columns"])])
+@parametrize_with_two_sample_checks([quick("energy")])
 def test_checks(estimator, check):
     check(estimator)
 
@@ -119,6 +121,8 @@ def test_bad_outcomes_are_named(rng, y, message):
 def test_a_two_sample_test_points_here(rng):
     with pytest.raises(ValueError, match="independence_test"):
         SupKernelTwoSampleTest().fit(rng.normal(size=(200, 2)), rng.integers(20, 80, 200))
+    with pytest.raises(ValueError, match="independence_test"):
+        two_sample_test([1, 2, 3], [4, 5, 6], estimator=quick())
 
 
 def test_clusters_move_as_wholes_or_are_their_own_control(rng):
@@ -138,6 +142,12 @@ def test_two_unrelated_series_raise_few_alarms():
         pvalues.append(quick("energy").fit(series[:, :1], series[:, 1], serial=True).pvalue_)
     assert np.mean(pvalues) > 0.38
     assert quick().fit(series[:, :1], series.sum(axis=1), serial=True).pvalue_ == 0.01
+
+
+def test_the_displays_of_a_test_take_the_result(rng):
+    result = independence_test(rng.normal(size=(30, 2)), rng.normal(size=30), estimator=quick())
+    for display in (NullDistributionDisplay, KernelsDisplay):
+        assert display.from_estimator(result).figure_.axes
 
 
 def test_a_search_pays_for_its_candidates(rng):
@@ -192,7 +202,11 @@ def test_explained_is_the_marginal_sum_of_squares(people, metric):
 
 @pytest.mark.parametrize(
     "estimator",
-    [SupKernelTwoSampleTest(n_permutations=99), HoldoutTwoSampleTest(LogisticRegression())],
+    [
+        SupKernelTwoSampleTest(n_permutations=99),
+        quick(),
+        HoldoutTwoSampleTest(LogisticRegression(), n_permutations=99),
+    ],
 )
 def test_factors_by_name_with_gaps_and_nesting(people, estimator):
     people = people.drop(columns="weight").assign(west=people["site"] == "west")
