@@ -1,5 +1,6 @@
 """Rejection rates at level 0.05, beside the peers' on the very same samples."""
 
+import warnings
 from functools import partial
 from itertools import starmap
 
@@ -13,14 +14,15 @@ from common import run
 from scenarios import SCENARIOS
 
 from sklearn_skd import SupKernelTwoSampleTest, two_sample_test
+from sklearn_skd.exceptions import DuplicateRowsWarning, SerialDependenceWarning
 
 DRAWS = 999
 #: These run on the columns as given and on standardised ones, and the higher rate counts.
 KERNEL_PEERS = {"Energy": peers.energy, "MMDAgg": peers.mmdagg, "MMD-FUSE": peers.mmdfuse}
 #: The names of the peers' columns in real_tasks.csv.
 RECORDED = {name: name.lower().replace("-", "") for name in (*KERNEL_PEERS, "Hotelling", "Forest")}
-#: The forest takes a hundred times as long as the others, and gets this share of the runs.
-FOREST_SHARE = 0.2
+#: These take ten times as long as the others, and get a fifth of the runs outside the real tables.
+SLOW = ("MMD-FUSE", "Forest")
 #: A test is "behind" on a table if its rate is more than this below the energy test's.
 BEHIND = 0.1
 
@@ -34,18 +36,20 @@ def _rate(rejects, samples):
     return float(np.mean([rejects(x, y, DRAWS, seed) for seed, (x, y) in enumerate(samples)]))
 
 
-def _rates(samples, names, as_given=False):
+def _rates(samples, names, as_given=False, slow=()):
     """Return the rate of the default, and of these peers on one-hot, standardised columns."""
     plain = [peers.one_hot(*pair) for pair in samples] if names else []
     scaled = [peers.standardised(*pair) for pair in plain]
     rates = {"Default": _rate(_default, samples)}
     for name in names:
+        runs = slice(len(samples) // 5 if name in slow else None)
         if name == "Forest":
-            rates[name] = peers.forest_rate(scaled[: round(FOREST_SHARE * len(scaled))])
+            rates[name] = peers.forest_rate(scaled[runs])
         elif name == "Hotelling":
             rates[name] = _rate(peers.hotelling, scaled)
         else:
-            rates[name] = max(_rate(KERNEL_PEERS[name], s) for s in [scaled, plain][: 1 + as_given])
+            versions = [scaled, plain] if as_given else [scaled]
+            rates[name] = max(_rate(KERNEL_PEERS[name], version[runs]) for version in versions)
     return rates
 
 
@@ -88,7 +92,7 @@ def power_level(arguments):
 
 def _on_problem(name, sampler, runs):
     rng = np.random.default_rng([2, *name.encode()])
-    return _rates([sampler(rng) for _ in range(runs)], list(RECORDED), as_given=True)
+    return _rates([sampler(rng) for _ in range(runs)], list(RECORDED), as_given=True, slow=SLOW)
 
 
 def _compare(problems, runs):
@@ -188,5 +192,8 @@ def power_landmarks(arguments):
 
 
 if __name__ == "__main__":
+    # A mixture's rows come class by class, and real tables have equal rows.
+    warnings.simplefilter("ignore", SerialDependenceWarning)
+    warnings.simplefilter("ignore", DuplicateRowsWarning)
     tables = power_real, power_level, power_scenarios, power_held_out, power_planted
     run(__doc__, [*tables, power_routes, power_landmarks], runs=100, recompute=0)
