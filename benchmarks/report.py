@@ -57,7 +57,7 @@ def report_null(arguments):
         ((900, 60), {}),
         ((150, 150), {"paired": True}),
     ):
-        rng, found = np.random.default_rng(0), []
+        rng, found = np.random.default_rng(arguments.first), []
         for run_ in range(2 * arguments.runs):
             samples = split(load(*TABLES[run_ % len(TABLES)]), rng, sizes)
             found.append(bool(explain(*samples, rng=rng, **design)["kind"]))
@@ -293,4 +293,4 @@ def report_speed(arguments):
 
 if __name__ == "__main__":
     tables = report_null, report_designs, report_faults, report_kinds, report_witness, report_speed
-    run(__doc__, tables, runs=100, first=1000)
+    run(__doc__, tables, runs=100, first=2000)

@@ -18,7 +18,7 @@ from sklearn_skd._typing import Flags, Floats
 MIN_UNITS = 10
 #: Pairs and segments are sought among this many aspects at most, with this many cells in all.
 MAX_ASPECTS, _MAX_CELLS = 500, 2**24
-# A category has an aspect for each of this many of its commonest levels.
+# A category has an aspect for each of this many of its commonest levels, if they are not rare.
 _LEVELS = 12
 
 
@@ -99,7 +99,7 @@ def read_aspects(
             aspects.append(Aspect(own, sides, None, tied and own.name in changed))
             continue
         commonest = np.argsort(-own.counts, kind="stable")[:n_levels]
-        for code in commonest:
+        for code in commonest[own.counts[commonest] >= 2 * MIN_UNITS]:
             codes = np.where(own.known, own.codes == code, -1)
             flag = Variable(own.name, own.title, codes, np.arange(2.0))
             aspects.append(Aspect(flag, sides, own.levels[code], own.name in changed))

@@ -88,10 +88,11 @@ def correlate(x: Aspect, y: Aspect, among: Flags | bool = True) -> tuple[Floats,
         standard.append(centred / np.sqrt(variances)[sides.side])
     u, v = standard
     correlations = sides.means(u * v, used)
-    # The influence function of a correlation (Devlin, Gnanadesikan and Kettenring 1975).
-    influences = u * v - correlations[sides.side] * (u * u + v * v) / 2
-    pseudo_values = sides.pseudo_values(correlations[:, None], influences[:, None], used)
-    return correlations, float(sides.zscores(pseudo_values)[0])
+    # The influence function of a correlation (Devlin, Gnanadesikan and Kettenring 1975), at the
+    # value that the sides share under the null. At a side's own value it would vanish where
+    # two rare levels meet in one row by chance, and make that look certain.
+    shared = np.average(correlations, weights=sides.count_units(used))
+    return correlations, sides.zscore(u * v - shared * (u * u + v * v) / 2, used)
 
 
 def explain_link(link: Link, share: float) -> Finding:

@@ -23,8 +23,10 @@ _MIN_ROWS = 2000
 _GAIN = 1.5
 # No variance is taken to be below this, in units of the whole column's.
 _LEAST_VARIANCE = 0.05
-#: A segment holds this share of the rows at most.
-MAX_SHARE = 0.7
+# A segment holds this share of the rows at most.
+_MAX_SHARE = 0.7
+#: It changed at least this many times as much as the other rows.
+TIMES = 2.0
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ def _changes(masks: Flags, values: Floats, weights: Floats, n_first: int) -> tup
     known = ~np.isnan(values)
     values, weights = np.nan_to_num(values), weights[:, None] * known / weights.mean()
     powers = np.hstack([weights, weights**2, weights * values, weights * values**2], dtype="f4")
-    means, errors, enough = [], [], masks.mean(axis=1, keepdims=True) <= MAX_SHARE
+    means, errors, enough = [], [], masks.mean(axis=1, keepdims=True) <= _MAX_SHARE
     for side in (slice(n_first), slice(n_first, None)):
         inside = masks[:, side].astype("f4") @ powers[side]
         sums = np.array([inside, powers[side].sum(axis=0) - inside], float)
@@ -142,4 +144,5 @@ def _changes(masks: Flags, values: Floats, weights: Floats, n_first: int) -> tup
         enough = enough & (sizes >= MIN_UNITS).all(axis=0)
     (inside, outside), variances = means[1] - means[0], errors[0] + errors[1]
     excess = (inside - outside) / np.sqrt(variances.sum(axis=0))
-    return enough * inside / np.sqrt(variances[0]), enough * excess
+    leads = np.abs(inside) > TIMES * np.abs(outside)
+    return enough * leads * inside / np.sqrt(variances[0]), enough * excess

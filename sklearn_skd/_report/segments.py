@@ -12,12 +12,10 @@ from sklearn_skd._report import pictures, words
 from sklearn_skd._report.aspects import MIN_UNITS, Aspect
 from sklearn_skd._report.dependence import Link, correlate
 from sklearn_skd._report.finding import Finding
-from sklearn_skd._report.rules import Rule, list_conditions, search_rule
+from sklearn_skd._report.rules import TIMES, Rule, list_conditions, search_rule
 from sklearn_skd._report.sides import Sides, two_sided
 from sklearn_skd._typing import Flags, Floats
 
-# A segment changed at least this many times as much as the other rows.
-_TIMES = 2.0
 # A change elsewhere below this share of the segment's may be due to a rule that is slightly off.
 _NEGLIGIBLE = 0.15
 # Below this z-score, a change counts as none; above the second, as beyond doubt.
@@ -54,7 +52,7 @@ def find_segment(
             parts = inside, ~inside, compared
             changes = np.diff([sides.means(ranks, part) for part in parts])[:, 0]
             in_units = np.diff([rule.target.means(part) for part in parts])[:, 0]
-            if all(np.sign(changes[0]) * c[0] > _TIMES * abs(c[1]) for c in (changes, in_units)):
+            if all(np.sign(changes[0]) * c[0] > TIMES * abs(c[1]) for c in (changes, in_units)):
                 zscores = np.array([sides.zscore(ranks, part) for part in parts])
                 segments.append(Segment(rule, pvalue, changes, zscores))
     return max(segments, key=lambda segment: abs(segment.zscores[0]), default=None)
@@ -93,7 +91,7 @@ def settle(
     rivals = [link for link in links if target in link.columns]
     inside, outside, overall = np.abs(segment.zscores)
     clearer = any(abs(link.zscore) > inside for link in rivals)
-    if (rivals or outside > _NOISE) and overall < max(outside, _CLEAR if clearer else 0):
+    if (rivals or outside > _NOISE) and overall < max(outside, _CLEAR if clearer else _NOISE):
         return None, links
     rest = ~segment.rule.holds()
     return segment, [

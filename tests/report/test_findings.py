@@ -197,3 +197,9 @@ def test_wild_values_in_both_samples_hide_no_shift(rng):
     assert (
         f"is higher in B: median {np.median(after + 1):.3f} against" in report.findings["text"][0]
     )
+
+
+def test_rare_values_that_meet_by_chance_are_no_dependence():
+    before, after = np.zeros((2, 60, 2))
+    before[7], after[11, 0], after[30, 1] = 1, 1, 1
+    assert not found(explain(before, after))
