@@ -236,15 +236,17 @@ def covariates_power(arguments):
 
 def covariates_designs(arguments):
     for name, (draw, effect) in DESIGNS.items():
-        changed, runs = partial(draw, effect), arguments.runs // 10
+        changed, runs = partial(draw, effect), arguments.design_runs // 5
         yield {
             "Design": name,
-            "False alarms": percent(adjusted, DEFAULT, partial(draw, 0), arguments.runs // 2),
-            "Power": rate(adjusted, DEFAULT, changed, runs)[0],
+            f"False alarms ({arguments.design_runs} runs)": percent(
+                adjusted, DEFAULT, partial(draw, 0), arguments.design_runs
+            ),
+            f"Power ({runs} runs)": rate(adjusted, DEFAULT, changed, runs)[0],
             "Told that it is linear": rate(told_linear, DEFAULT, changed, runs)[0],
         }
 
 
 if __name__ == "__main__":
     tables = covariates_level, covariates_large, covariates_real, covariates_power
-    run(__doc__, [*tables, covariates_designs], runs=1000, large_runs=250)
+    run(__doc__, [*tables, covariates_designs], runs=1000, large_runs=160, design_runs=300)

@@ -216,4 +216,4 @@ def pyrifos(arguments):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     tables = independence_level, independence_simulations, independence_tables
-    run(__doc__, [*tables, independence_speed, pyrifos], runs=1000, power_runs=50)
+    run(__doc__, [*tables, independence_speed, pyrifos], runs=400, power_runs=50)

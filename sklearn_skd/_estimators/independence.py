@@ -66,6 +66,7 @@ class SupKernelIndependenceTest(SupKernelTwoSampleTest):
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(100, 5))
     >>> y = X[:, 0] * rng.normal(size=100)

@@ -152,6 +152,7 @@ def independence_test(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> dose = rng.uniform(0, 2, 80)
     >>> X = rng.normal(size=(80, 5)) + dose[:, None]
