@@ -58,7 +58,7 @@ def report_null(arguments):
         ((150, 150), {"paired": True}),
     ):
         rng, found = np.random.default_rng(arguments.first), []
-        for run_ in range(2 * arguments.runs):
+        for run_ in range(3 * arguments.runs):
             samples = split(load(*TABLES[run_ % len(TABLES)]), rng, sizes)
             found.append(bool(explain(*samples, rng=rng, **design)["kind"]))
         yield {
@@ -197,7 +197,7 @@ def report_faults(arguments):
     """How often the first finding has the planted fault's column and kind."""
     everything = []
     for fault in FAULTS:
-        runs = [plant(fault, arguments.first + run_) for run_ in range(arguments.runs // 2)]
+        runs = [plant(fault, arguments.first + run_) for run_ in range(arguments.runs)]
         everything += runs
         joint = np.mean([bool({"dependence", "segment"} & set(own["kind"])) for own, _ in runs])
         yield fault_row(fault.__name__.replace("_", " ").capitalize(), runs, f"{joint:.0%}")
@@ -237,7 +237,7 @@ def report_kinds(arguments):
     rng = np.random.default_rng(arguments.first)
     for change, kind in CHANGES.items():
         for margin in MARGINS:
-            row = {"Change": change, "Column": margin}
+            row = {"Change": change, "Column": margin, "Runs": arguments.runs}
             for sizes in ((300, 300), (600, 60), (60, 600)):
                 counts = dict.fromkeys(KINDS, 0)
                 for _ in range(arguments.runs):
@@ -293,4 +293,4 @@ def report_speed(arguments):
 
 if __name__ == "__main__":
     tables = report_null, report_designs, report_faults, report_kinds, report_witness, report_speed
-    run(__doc__, tables, runs=100, first=2000)
+    run(__doc__, tables, runs=60, first=2000)

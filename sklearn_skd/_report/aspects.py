@@ -58,9 +58,9 @@ class Aspect:
         return words.percents(values)
 
     @property
-    def mean_in_words(self) -> str:
+    def caption(self) -> str:
         title = self.variable.title
-        return f"mean {title}" if self.level is None else f'the share with {title} "{self.level}"'
+        return f"Mean of {title}" if self.level is None else f'Share with {title} "{self.level}"'
 
     def means(self, among: Flags) -> Floats:
         return self.sides.means(self.values, among)

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from sklearn_skd._report import pictures, words
+from sklearn_skd._report import pictures
 from sklearn_skd._report.aspects import MIN_UNITS, Aspect
 from sklearn_skd._report.finding import Finding
 from sklearn_skd._report.lmoments import quantiles
@@ -148,7 +148,7 @@ def _means_by_level(link: Link) -> Floats:
 
 def _draw(link: Link) -> pictures.Picture:
     x, y = link.x, link.y
-    caption = f"{words.capitalised(y.mean_in_words)}, by {x.variable.title}"
+    caption = f"{y.caption}, by {x.variable.title}"
     if x.level is not None:
         labels = [x.level, "other levels"]
         return pictures.bars(caption, labels, _means_by_level(link), shares=y.level is not None)

@@ -66,7 +66,7 @@ def diagnose(variable: Variable, sides: Sides) -> list[Change]:
     # Centred and scaled, so that no digits are lost and no square overflows.
     support = variable.support - lm.median(variable.support, masses.mean(axis=0))
     support = support / (masses.mean(axis=0) @ np.abs(support) or 1)
-    fenced = [_fenced(support, own) for own in masses]
+    fenced = [fence(support, own) for own in masses]
     moments = list(map(lm.l_moments, fenced, masses))
 
     def zscores(estimates: list[lm.Estimate]) -> Floats:
@@ -105,6 +105,7 @@ def diagnose(variable: Variable, sides: Sides) -> list[Change]:
     ]
     location = Change("location", z_location, abs(moved if robust and not plain else shift), plain)
     spread = Change("spread", z_spread, _TIE_BREAK * abs(deviations[1] - deviations[0]))
+    # Shape has no size in the column's unit, so it gets one in proportion to its z-score.
     stronger = max(location, spread, key=lambda change: abs(change.zscore))
     size = stronger.size * abs(z_shape) / max(_SHAPE_HANDICAP * abs(stronger.zscore), 1)
     areas = np.cumsum(masses[1] - masses[0])[:-1] * np.diff(support)
@@ -114,7 +115,7 @@ def diagnose(variable: Variable, sides: Sides) -> list[Change]:
     return [location, spread, Change("shape", z_shape, size, skewed)]
 
 
-def _fenced(support: Floats, masses: Floats) -> Floats:
+def fence(support: Floats, masses: Floats) -> Floats:
     """Pull in one side's wild values, such as a code for a gap, which would drown all the others.
 
     The fences move with a shift or a stretch of the side, so they make neither look like the other.

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn_skd._report import lmoments as lm
 from sklearn_skd._report import pictures, words
 from sklearn_skd._report.finding import Finding
-from sklearn_skd._report.kinds import N_STATISTICS, Change, diagnose, find_fill_value
+from sklearn_skd._report.kinds import N_STATISTICS, Change, diagnose, fence, find_fill_value
 from sklearn_skd._report.sides import Sides, two_sided
 from sklearn_skd._report.variables import Variable, midranks
 from sklearn_skd._typing import Floats
@@ -77,14 +77,17 @@ def _location(variable: Variable, sides: Sides, masses: Floats, change: Change) 
         before, after = words.percents(masses[:, present[1]])
         value = words.exactly(support[present[1]], variable.unit)
         return f"{start}: it is {value} in {after} of rows, against {before} in {first}"
-    name, centres = "mean", masses @ support
-    medians = np.array([lm.median(support, own) for own in masses])
-    if not change.plain and sign * (medians[1] - medians[0]) > 0:
-        name, centres = "median", medians
-    elif sign * (centres[1] - centres[0]) <= 0:
-        name = "trimmed mean"
-        centres = np.array([lm.l_moments(support, own).values[lm.CENTRE] for own in masses])
-    before, after = words.figures(centres, variable.unit)
+    tamed = np.array([lm.l_moments(fence(support, own), own).values for own in masses])
+    centres = {
+        "mean": masses @ support,
+        "median": np.array([lm.median(support, own) for own in masses]),
+        "trimmed mean": tamed[:, lm.CENTRE],
+        "mean, with far values pulled in,": tamed[:, lm.MEAN],
+    }
+    # Quote the plainest centre that moved as the sentence says.
+    names = list(centres) if change.plain else ["median", *centres]
+    name = next((name for name in names if sign * np.diff(centres[name])[0] > 0), "mean")
+    before, after = words.figures(centres[name], variable.unit)
     text = f"{start}: {name} {after} against {before} in {first}"
     return text + _beyond(variable, masses, rises=sign > 0)
 

@@ -77,8 +77,6 @@ def histogram(caption: str, support: Floats, masses: Floats, show: float | None 
     points = [
         _points(edges.repeat(2), np.pad(own.repeat(2), 1), 0, heights.max()) for own in heights
     ]
-    if support[0] < edges[0] or support[-1] > edges[-1]:
-        caption += "; the ends hold all beyond"
     return Lines(caption, points, _ticks(edges[0], edges[-1]), filled=True)
 
 

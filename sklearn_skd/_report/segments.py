@@ -91,7 +91,7 @@ def settle(
     rivals = [link for link in links if target in link.columns]
     inside, outside, overall = np.abs(segment.zscores)
     clearer = any(abs(link.zscore) > inside for link in rivals)
-    if (rivals or outside > _NOISE) and overall < max(outside, _CLEAR if clearer else _NOISE):
+    if (rivals or outside > _NOISE) and overall < max(outside, _CLEAR if clearer else 0):
         return None, links
     rest = ~segment.rule.holds()
     return segment, [
@@ -118,7 +118,7 @@ def explain_segment(segment: Segment, share: float) -> Finding:
         f"Where {rule} ({words.percents([size])[0]} of rows), {change} {after} against {before} "
         f"in {first}; elsewhere {others[1]} against {others[0]}"
     )
-    caption, labels = words.capitalised(target.mean_in_words), ["in the segment", "elsewhere"]
+    labels = ["in the segment", "elsewhere"]
     elsewhere = abs(segment.changes[1] / segment.changes[0])
     confined = abs(segment.zscores[1]) <= _NOISE or elsewhere < _NEGLIGIBLE
     names = [condition.aspect.variable.name for condition in rule.conditions]
@@ -127,7 +127,7 @@ def explain_segment(segment: Segment, share: float) -> Finding:
         "segment",
         text,
         sides,
-        partial(pictures.bars, caption, labels, means, shares=target.level is not None),
+        partial(pictures.bars, target.caption, labels, means, shares=target.level is not None),
         lambda: sign * inside * target.pooled_ranks,
         lambda: np.where(inside, target.values, np.nan)[:, None],
         segment.pvalue / share,

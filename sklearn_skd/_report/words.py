@@ -71,11 +71,6 @@ def listing(items: Sequence[str], limit: int | None = None) -> str:
     return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else items[0]
 
 
-def capitalised(phrase: str) -> str:
-    """Start with a capital, and leave the user's names further on as they are."""
-    return phrase[:1].upper() + phrase[1:]
-
-
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
