@@ -97,7 +97,7 @@ class Plan:
                 return Swaps(values, self.projector, self.neighbourhoods)
             return Flips(values, self.projector)
         if self.kind is ScaledPermutations:
-            sizes, share = self.units.sizes, self.least_noise_share, noise_ratio
+            sizes, share = self.units.sizes, self.least_noise_share
             return ScaledPermutations(self.labellings, contrasts, sizes, share)
         return self.kind(self.labellings, contrasts)
 
