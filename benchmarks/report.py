@@ -293,4 +293,4 @@ def report_speed(arguments):
 
 if __name__ == "__main__":
     tables = report_null, report_designs, report_faults, report_kinds, report_witness, report_speed
-    run(__doc__, tables, runs=60, first=2000)
+    run(__doc__, tables, runs=60, first=3000)

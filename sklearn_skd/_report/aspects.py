@@ -29,8 +29,13 @@ class Aspect:
     variable: Variable  #: a level's has the values 0 and 1
     sides: Sides
     level: str | None
-    #: Whether the column's own change can move its correlations: new ties, or another mix.
-    unstable: bool
+    changed: bool  #: whether the column has a finding of its own, other than its gaps
+
+    @cached_property
+    def unstable(self) -> bool:
+        """Whether the column's own change can move its correlations, as it has many ties."""
+        counts = self.variable.counts
+        return self.changed and bool(counts.max() > counts.sum() / MIN_UNITS)
 
     @cached_property
     def values(self) -> Floats:
@@ -95,8 +100,7 @@ def read_aspects(
         if own.name in fills:  # a fill value stands for a gap, and goes with nothing
             own = own.without(fills[own.name])
         if not own.levels:
-            tied = own.counts.max() > own.counts.sum() / MIN_UNITS
-            aspects.append(Aspect(own, sides, None, tied and own.name in changed))
+            aspects.append(Aspect(own, sides, None, own.name in changed))
             continue
         commonest = np.argsort(-own.counts, kind="stable")[:n_levels]
         for code in commonest[own.counts[commonest] >= 2 * MIN_UNITS]:

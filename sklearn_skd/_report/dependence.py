@@ -39,6 +39,11 @@ class Link:
     n_pairs: int  #: how many pairs it was chosen from
 
     @property
+    def is_drastic(self) -> bool:
+        """Whether the correlation halved, doubled or turned."""
+        return bool(_is_worth_saying(self.correlations, unstable=True))
+
+    @property
     def columns(self) -> tuple[object, object]:
         return self.x.variable.name, self.y.variable.name
 

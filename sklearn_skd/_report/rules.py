@@ -109,6 +109,9 @@ def search_rule(
     )
     columns = np.array([condition.aspect.variable.name for condition in conditions], object)
     others = columns[:, None] != np.array([target.variable.name for target in targets], object)
+    # A moved column takes other rows into a rule, and so makes a steady target look changed.
+    moved = np.array([condition.aspect.changed for condition in conditions])
+    others &= ~moved[:, None] | np.array([target.changed for target in targets])
 
     def evidence(masks: Flags, rank_masks: Flags, kept: slice) -> Floats:
         """Return about the z-score that the test would give, as (conditions, targets)."""

@@ -55,7 +55,7 @@ def find_segment(
             if all(np.sign(changes[0]) * c[0] > TIMES * abs(c[1]) for c in (changes, in_units)):
                 zscores = np.array([sides.zscore(ranks, part) for part in parts])
                 segments.append(Segment(rule, pvalue, changes, zscores))
-    return max(segments, key=lambda segment: abs(segment.zscores[0]), default=None)
+    return min(segments, key=lambda segment: segment.pvalue, default=None)
 
 
 def _test(rule: Rule, held_out: Flags) -> float:
@@ -90,7 +90,7 @@ def settle(
     target = segment.rule.target.variable.name
     rivals = [link for link in links if target in link.columns]
     inside, outside, overall = np.abs(segment.zscores)
-    clearer = any(abs(link.zscore) > inside for link in rivals)
+    clearer = any(abs(link.zscore) > inside and link.is_drastic for link in rivals)
     if (rivals or outside > _NOISE) and overall < max(outside, _CLEAR if clearer else 0):
         return None, links
     rest = ~segment.rule.holds()
