@@ -29,7 +29,6 @@ TESTS = {
     "SKD": SupKernelTwoSampleTest.from_paper,
     "GKD": MedianKernelTwoSampleTest,
     "ET": EnergyTwoSampleTest,
-    "Default": SupKernelTwoSampleTest,
 }
 SETTINGS = {
     **{f"1.1, μ = {v}": partial(datasets.make_shifted_noise, shift=v) for v in (0, 0.01, 0.02)},
@@ -47,7 +46,7 @@ OUTPUT = ROOT / "benchmarks" / "results"
 
 
 def rejection_rates(setting, dimension, runs, permutations):
-    """All four tests see the same samples."""
+    """All three tests see the same samples."""
     rejections = dict.fromkeys(TESTS, 0)
     for run in range(runs):
         rng = np.random.default_rng([list(SETTINGS).index(setting), dimension, run])
