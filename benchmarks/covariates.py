@@ -249,4 +249,4 @@ def covariates_designs(arguments):
 
 if __name__ == "__main__":
     tables = covariates_level, covariates_large, covariates_real, covariates_power
-    run(__doc__, [*tables, covariates_designs], runs=1000, large_runs=160, design_runs=300)
+    run(__doc__, [*tables, covariates_designs], runs=1000, large_runs=160, design_runs=200)

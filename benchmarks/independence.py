@@ -9,9 +9,9 @@ import pandas as pd
 import real_tasks
 from common import duration, run
 from hyppo.independence import MGC, Dcorr, Hsic
-from hyppo.tools import SIMULATIONS
+from hyppo.tools import SIMULATIONS, compute_kern
 from scipy.signal import lfilter
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import cdist
 
 from sklearn_skd import (
     EnergyTwoSampleTest,
@@ -28,17 +28,16 @@ PEERS = "Dcorr", "Hsic", "MGC"
 LADDER = [(30, 0.75), (30, 0.6), (30, 0.45), (30, 0.25), (30, 0), (45, 0), (68, 0), (100, 0)]
 
 
-def _distances(rows, peer):
-    """Return what hyppo's Dcorr or Hsic correlates."""
-    distances = cdist(rows, rows)
+def _distances(X, y, peer):
+    """Return the two matrices that hyppo's Dcorr or Hsic correlates."""
     if peer == "Dcorr":
-        return distances
-    return 1 - np.exp(-(distances**2) / (2 * (np.median(pdist(rows)) or 1) ** 2))
+        return cdist(X, X), cdist(y, y)
+    return [1 - kernel for kernel in compute_kern(X, y, metric="gaussian")]
 
 
 def rejects(peer, X, y, rng, check=False):
     """Permute hyppo's Dcorr or Hsic 99 times, at once. `check` compares with its own statistic."""
-    first, second = (_distances(rows, peer) for rows in (X, y))
+    first, second = _distances(X, y, peer)
     u_centre(first[None])
     u_centre(second[None])
     orders = [np.arange(len(y)), *(rng.permutation(len(y)) for _ in range(99))]
@@ -109,7 +108,7 @@ def _real(problem, n_rows, shuffled, rng):
         pass
     y, numbers = y[rows], numbers[rows]
     rng.shuffle(y[: round(shuffled * n_rows)])
-    return X.iloc[rows], y, standardised(numbers)
+    return X.iloc[rows], standardised(y), standardised(numbers)
 
 
 def _rung(problem, rng, runs=20):
@@ -216,4 +215,4 @@ def pyrifos(arguments):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     tables = independence_level, independence_simulations, independence_tables
-    run(__doc__, [*tables, independence_speed, pyrifos], runs=400, power_runs=50)
+    run(__doc__, [*tables, independence_speed, pyrifos], runs=300, power_runs=50)
