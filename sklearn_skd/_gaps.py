@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import hypergeom
 
 from sklearn_skd._typing import Floats, Ints
 
@@ -23,6 +24,40 @@ _CANDIDATES, _DONORS = 32, 12  # of so many random curves, so many best observed
 _TRIAL_GAPS = 12  # the penalty is chosen on this many curves' gaps
 _PENALTIES = np.logspace(-5, 1, 7)  # in units of a point's mean sum of squares
 _USUAL_STEP = 1.5  # times a curve's median step: one missed visit makes 2, and is a gap
+_SEARCHED_POINTS = 500  # separate grids are sought among so many points, which bounds the memory
+_BY_CHANCE = 0.02  # grids count as separate below this chance; 4 against 4 curves have 1/70
+
+
+def check_grids_overlap(curves: Floats, grid: Floats) -> None:
+    """Refuse (curves, points) that fall into sets with grids of their own.
+
+    No curve then shows how the points of one grid go with those of the other. Whatever fills
+    the gaps leaves the grid's mark on a curve, and a test finds that mark.
+    """
+    observed, n_curves = ~np.isnan(curves), len(curves)
+    counts = observed.sum(axis=0)
+    partial = np.flatnonzero((counts >= _MIN_WITH_GAPS) & (counts <= n_curves - _MIN_WITH_GAPS))
+    # Points that the same curves have count once. Those that split the curves evenly come first.
+    points = partial[np.unique(observed[:, partial], axis=1, return_index=True)[1]]
+    points = points[np.argsort(abs(2 * counts[points] - n_curves))[:_SEARCHED_POINTS]]
+    has = observed[:, points].astype(float)
+    pairs = np.triu_indices(len(points), 1)
+    both, first, second = (has.T @ has)[pairs], points[pairs[0]], points[pairs[1]]
+    # Half of the curves have one of two points, and hardly any has both.
+    apart = np.flatnonzero(
+        (both < _MIN_WITH_GAPS) & (2 * (counts[first] + counts[second]) >= n_curves)
+    )
+    chance = hypergeom.cdf(both[apart], n_curves, counts[first[apart]], counts[second[apart]])
+    if len(apart) and chance.min() * len(both) < _BY_CHANCE:  # Bonferroni's bound over the pairs
+        pair = apart[chance.argmin()]
+        a, b = sorted((first[pair], second[pair]))
+        raise ValueError(
+            f"The curves lie on separate grids: {counts[a]} have a value at {grid[a]:g} and "
+            f"{counts[b]} at {grid[b]:g}, but {both[pair]:g} at both. A test would take the grids "
+            "for a difference. Keep only the points that the grids share, or resample smooth "
+            "curves onto one grid with scipy's CubicSpline. If a curve's grid has nothing to do "
+            'with its group, use FunctionalEmbedding(fill="interpolate").'
+        )
 
 
 def interpolate(curves: Floats, grid: Floats) -> Floats:

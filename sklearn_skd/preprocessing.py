@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sklearn_skd._gaps import GapModel, interpolate, near_observations
+from sklearn_skd._gaps import GapModel, check_grids_overlap, interpolate, near_observations
 from sklearn_skd._parameters import check_count, check_option
 from sklearn_skd._typing import Floats
 
@@ -39,7 +39,7 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         pooled curves, and adds another curve's error of prediction. "interpolate" draws a
         straight line, and repeats the first and last values: that gives false alarms if
         one group has more gaps. With under 10 curves, or under 3 with gaps, "model" does
-        the same.
+        the same. It refuses sets of curves that each have a grid of their own.
 
     Attributes
     ----------
@@ -104,6 +104,9 @@ class FunctionalEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self._n_features_out = curves[0].size
         self._check_grid(own_grid)
         components = np.moveaxis(curves, 2, 0)
+        if self.fill == "model":
+            for component in components:
+                check_grids_overlap(component, grid)
         self._models = [GapModel.fit(c, grid) if self.fill == "model" else None for c in components]
         return self
 

@@ -290,3 +290,8 @@ def test_display_marks_alarms(shop, rng, label):
 @parametrize_with_checks([DriftMonitor()])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+def test_a_list_of_tables_is_refused_with_the_cure():
+    with pytest.raises(ValueError, match="Join them into one"):
+        DriftMonitor().fit([pd.DataFrame({"x": range(n)}) for n in (30, 40)])

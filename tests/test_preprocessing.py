@@ -9,7 +9,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from sklearn_skd import FunctionalEmbedding, SupKernelTwoSampleTest, two_sample_test
-from sklearn_skd._gaps import Regression
+from sklearn_skd._gaps import Regression, check_grids_overlap
 from sklearn_skd.plot import CurvesDisplay
 
 
@@ -43,7 +43,9 @@ def test_a_denser_grid_gives_the_same_answer(rng, kernel):
         results.append(two_sample_test(*curves, estimator=test, random_state=0))
     for result in results[1:]:
         assert result.distance == pytest.approx(results[0].distance, rel=0.02)
-        assert result.statistic == pytest.approx(results[0].statistic, rel=0.02)
+        # Above 256 columns the default leaves out three kernels, which moves its evidence a little.
+        tolerance = 0.05 if kernel == "auto" else 0.02
+        assert result.statistic == pytest.approx(results[0].statistic, rel=tolerance)
 
 
 def test_gaps_are_interpolated_and_the_ends_repeated():
@@ -145,3 +147,34 @@ def test_curves_on_grids_of_their_own_have_a_band(rng):
     X[np.arange(60) % 10 != np.arange(20)[:, None] // 2] = np.nan
     display = CurvesDisplay.from_estimator(FunctionalEmbedding(), X, np.arange(20) % 2)
     assert np.isfinite(display.half_width[5:-5]).all()
+
+
+def waves_on(rng, grid, n_curves=30):
+    return rng.normal(size=(n_curves, 4)) @ np.sin(np.arange(1, 5)[:, None] * np.pi * grid + 1)
+
+
+@pytest.mark.parametrize("missed", [0, 0.1])
+def test_separate_grids_are_refused(rng, missed):
+    grid = np.arange(61) / 60
+    X = waves_on(rng, grid, 60)
+    X[:30, np.arange(61) % 2 > 0] = X[30:, np.arange(61) % 3 > 0] = np.nan
+    X[rng.random(X.shape) < missed] = np.nan
+    with pytest.raises(ValueError, match="separate grids"):
+        FunctionalEmbedding(grid).fit(X)
+    FunctionalEmbedding(grid, fill="interpolate").fit(X)
+    FunctionalEmbedding(grid[::6]).fit(X[:, ::6])  # the points that they share
+
+
+@pytest.mark.parametrize("missed", [0.5, 0.75])
+def test_sparse_visits_are_not_separate_grids(rng, missed):
+    for n_curves in [8, 12, 20, 40] * 20:
+        X = np.where(rng.random((n_curves, 20)) < missed, np.nan, 0)
+        check_grids_overlap(X, np.arange(20.0))
+
+
+def test_the_band_follows_the_order_of_categories(rng):
+    y = pd.Series(pd.Categorical(["after", "before"] * 10, ["before", "after"]))
+    X = rng.normal(size=(20, 5)) + 10 * (y == "after").to_numpy()[:, None]
+    display = CurvesDisplay.from_estimator(FunctionalEmbedding(), X, y)
+    assert list(display.groups) == ["before", "after"]
+    assert (display.difference > 5).all()

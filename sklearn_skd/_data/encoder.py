@@ -75,6 +75,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     notes_ : dict
         What was done to each column of text that was read as numbers.
     sparse_output_ : bool
+    has_names_ : bool
+        Whether it was fitted on a frame, so that columns are matched by name.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only if the columns' names are all strings.
@@ -88,6 +90,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     >>> encoder.transform([["?", "Reus"]]).tolist()
     [[33.0, 2.0, 0.0, 0.0]]
     """
+
+    _names: list[Any]  # of all the columns, also those that are left out
 
     def __init__(self, *, skip_identifiers: bool = True, sparse_output: bool | str = "auto"):
         self.skip_identifiers = skip_identifiers
@@ -151,7 +155,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         names : ndarray of str
         """
         check_is_fitted(self)
-        called = list(map(str, self._names)) if self._named else [f"x{j}" for j in self._names]
+        called = list(map(str, self._names)) if self.has_names_ else [f"x{j}" for j in self._names]
         if input_features is not None:
             given = np.asarray(input_features, dtype=object).tolist()
             if hasattr(self, "feature_names_in_") and given != called:
@@ -174,28 +178,30 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _read(self, X: Any, *, reset: bool) -> dict[Hashable, Column]:
-        frame = as_frame(X) if len(getattr(X, "shape", ())) == 2 else None
-        if frame is None:
-            X = as_array(X) if isinstance(X, list | tuple) else X
-            array = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
-            if reset:
-                self._names: list[Any] = list(range(array.shape[1]))
-                self._named = False
-            return dict(zip(self._names, read_columns(array).values(), strict=True))
-        if 0 in frame.shape:
-            raise ValueError(f"The frame is empty, with shape {frame.shape}.")
-        names = frame.columns
-        # scikit-learn refuses names of mixed types, such as "id", 0, 1, which are common.
-        textual = all(isinstance(name, str) for name in names)
-        validate_data(
-            self, X if textual else np.empty((0, len(names))), reset=reset, skip_check_array=True
-        )
+
+def read_raw(encoder: TableEncoder, X: Any, *, reset: bool) -> dict[Hashable, Column]:
+    """Return the columns of X by the encoder's names for them, as they are stored."""
+    frame = as_frame(X) if len(getattr(X, "shape", ())) == 2 else None
+    if frame is None:
+        X = as_array(X) if isinstance(X, list | tuple) else X
+        array = validate_data(encoder, X, reset=reset, dtype=None, ensure_all_finite=False)
         if reset:
-            self._names, self._named = names, True
-        elif self._named and set(names) == set(self._names):
-            return read_columns(select(frame, list(self.columns_)))
-        return dict(zip(self._names, read_columns(frame).values(), strict=True))
+            encoder._names = list(range(array.shape[1]))
+            encoder.has_names_ = False
+        return dict(zip(encoder._names, read_columns(array).values(), strict=True))
+    if 0 in frame.shape:
+        raise ValueError(f"The frame is empty, with shape {frame.shape}.")
+    names = frame.columns
+    # scikit-learn refuses names of mixed types, such as "id", 0, 1, which are common.
+    textual = all(isinstance(name, str) for name in names)
+    validate_data(
+        encoder, X if textual else np.empty((0, len(names))), reset=reset, skip_check_array=True
+    )
+    if reset:
+        encoder._names, encoder.has_names_ = names, True
+    elif encoder.has_names_ and set(names) == set(encoder._names):
+        return read_columns(select(frame, list(encoder.columns_)))
+    return dict(zip(encoder._names, read_columns(frame).values(), strict=True))
 
 
 def fit_encode(encoder: TableEncoder, X: Any) -> Matrix:
@@ -219,7 +225,7 @@ def fit_quietly(encoder: TableEncoder, X: Any) -> Matrix:
     kept: dict[Hashable, Column] = {}
     skipped: dict[Hashable, str] = {}
     notes: dict[Hashable, str] = {}
-    columns, n_rows = encoder._read(X, reset=True), n_rows_of(X)
+    columns, n_rows = read_raw(encoder, X, reset=True), n_rows_of(X)
     for name, column in columns.items():
         reason = note = None
         if column.storage != "float":
@@ -246,7 +252,7 @@ def fit_quietly(encoder: TableEncoder, X: Any) -> Matrix:
 
 def encode(encoder: TableEncoder, X: Any) -> Matrix:
     """Return new rows as a matrix, whatever scikit-learn's ``set_output`` says."""
-    columns = encoder._read(X, reset=False)
+    columns = read_raw(encoder, X, reset=False)
     for name, plan in encoder.columns_.items():
         if columns[name].storage in ("date", "nested"):
             raise ValueError(

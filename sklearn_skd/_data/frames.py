@@ -114,8 +114,10 @@ def count_rows(sample: Any) -> int:
         return int(shape[0])
     if not hasattr(sample, "__len__") or isinstance(sample, str | dict | set) or shape == ():
         as_frame(sample)  # a lazy frame has a message of its own
+        cure = " To compare the groups in a column, split the table by it, or use compare_groups."
         raise ValueError(
             f"A sample is an array, a list, a series or a data frame; got {type(sample).__name__}."
+            + (cure if isinstance(sample, str) else "")
         )
     return len(sample)
 

@@ -167,7 +167,7 @@ class DriftMonitor(BaseEstimator):
             raise ValueError("Pass batches: each row's batch, or the column that holds it.")
         rest, labels, codes = split_batches(X, batches)
         # The column of batches may be one that is monitored, and must not seem to have vanished.
-        by_name = self.encoder_._named and as_frame(X) is not None
+        by_name = self.encoder_.has_names_ and as_frame(X) is not None
         table = read_table(self.encoder_, X if by_name else rest)
         checks = [self._judge(table[rows]) for rows in rows_of_batches(codes)]
         columns: dict[str, Any] = {"batch": labels}

@@ -206,7 +206,7 @@ class RowFeatures:
             yield Feature("share", name, f"outside {low:.6g} to {high:.6g}")
         for lows, highs in pairwise(self.edges):
             for name, low, high in zip(numeric, lows, highs, strict=True):
-                yield Feature("share", name, f"within ({low:.6g}, {high:.6g}]", ("bins", name))
+                yield Feature("share", name, _name_range(low, high), ("bins", name))
         for kind, words in (
             ("location", ("its values are lower", "its values are higher")),
             ("spread", ("its values keep nearer the median", "its values lie further out")),
@@ -265,3 +265,10 @@ def batches_with_level(codes: Ints, batches: Ints, n_levels: int) -> Ints:
     """Count the batches in which each level occurs."""
     pairs = np.unique((batches * n_levels + codes)[codes != GAP])
     return np.bincount(pairs % n_levels, minlength=n_levels)
+
+
+def _name_range(low: float, high: float) -> str:
+    """Put a histogram's bin into words. The outer bins have no outer end."""
+    ends = [f"over {low:.6g}"] if np.isfinite(low) else []
+    ends += [f"at most {high:.6g}"] if np.isfinite(high) else []
+    return " and ".join(ends)

@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from sklearn_skd._arrays import first_places
 from sklearn_skd._data import kinds
 from sklearn_skd._data.columns import Column, declared_order, factorize, level_name, read_columns
-from sklearn_skd._data.encoder import TableEncoder
+from sklearn_skd._data.encoder import TableEncoder, read_raw
 from sklearn_skd._data.frames import align, as_frame, as_named_matrix, count_rows, n_rows_of, select
 from sklearn_skd._data.labels import encode, names_columns, take_columns
 from sklearn_skd._typing import Floats, Ints
@@ -51,6 +51,10 @@ def check_rows(X: Any) -> None:
         )
     if as_named_matrix(X) is not None:
         raise ValueError("The monitor takes no AnnData. Pass .to_df(), or an embedding from .obsm.")
+    if isinstance(X, list | tuple) and X and len(getattr(X[0], "shape", ())) == 2:
+        raise ValueError(
+            "X is a list of tables. Join them into one, and give each row's table as batches."
+        )
     only_converts = hasattr(X, "__array__") and not hasattr(X, "__len__")
     if not (only_converts or count_rows(X)):
         raise ValueError("The data are empty: there are no rows to measure.")
@@ -65,14 +69,14 @@ def read_table(encoder: TableEncoder, X: Any) -> Table:
     """Read X. Columns are matched by name if both it and the reference have names."""
     frame = as_frame(X)
     extra: list[Hashable] = []
-    if frame is not None and encoder._named:
+    if frame is not None and encoder.has_names_:
         present = [name for name in frame.columns if name in encoder.columns_]
         extra = [
             n for n in frame.columns if n not in encoder.columns_ and n not in encoder.skipped_
         ]
         columns = read_columns(select(frame, present)) if present else {}
     else:
-        columns = encoder._read(X, reset=False)
+        columns = read_raw(encoder, X, reset=False)
     n_rows = n_rows_of(X)
     numbers, codes, levels, broken = [], [], [], {}
     worded = set()

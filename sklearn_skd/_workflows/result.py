@@ -190,12 +190,15 @@ def describe(result: TwoSampleResult) -> dict[str, str]:
     basis = f"{'approximate' if facts['approximate'] else 'exact'}, from {basis}"
     if facts["pvalue_at_floor"] and result.pvalue < 1:
         basis += "; at its floor: it cannot be lower"
+    distance = facts["distance"] is not None and f"{result.distance:.3g}"
+    if result.distance == 0 and result.pvalue <= _ALPHA:
+        distance = "0, as the sample is too small to show the size"
     lines = {
         "samples": sizes,
         "design": facts["design"],
         "p-value": f"{result.pvalue:.3g} ({basis})",
         "note": facts["pvalue_note"],
-        "distance": facts["distance"] is not None and f"{result.distance:.3g}",
+        "distance": distance,
         "evidence": result.pvalue <= _ALPHA and _where_the_evidence_is(test),
         "not compared": some_left_out and _not_compared(facts),
         "differ most": ", ".join(facts["columns"]),
@@ -210,7 +213,9 @@ def _where_the_evidence_is(test: Any) -> str | None:
     """Say where the best kernel looked, but not what changed: it reacts to other changes too."""
     chosen = final_step(getattr(test, "best_estimator_", test))
     kernel = getattr(chosen, "best_kernel_", None)
-    if kernel is None or len(chosen.result_.kernels) < 2 or chosen.n_features_in_ < 2:
+    if kernel is None or len(chosen.result_.kernels) < 2:
+        return None
+    if chosen.n_features_in_ - len(getattr(getattr(chosen, "encoder_", None), "skipped_", ())) < 2:
         return None
     if "column" in kernel.params and kernel.view.keeps_columns:
         return f"strongest in column {kernel.params['column']!r}{kernel.view.qualifier}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Self
@@ -14,6 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from sklearn_skd._core.pvalues import Budget, best_standing
 from sklearn_skd._core.result import TestResult
+from sklearn_skd._data.encoder import warn_of_skipped
 from sklearn_skd._data.frames import as_named_matrix
 from sklearn_skd._data.labels import match_rows
 from sklearn_skd._design.plan import Plan
@@ -29,7 +31,9 @@ from sklearn_skd._workflows.pipelines import (
     root_seed,
     seeded_clone,
 )
+from sklearn_skd._workflows.steps import steps_of
 from sklearn_skd._workflows.tasks import run_tasks
+from sklearn_skd.exceptions import SkippedColumnsWarning
 from sklearn_skd.kernels._family import any_characteristic
 
 _COMMON = ("n_permutations", "method", "approximation")
@@ -139,10 +143,12 @@ class GridSearchTwoSampleTest(Wrapper):
         design = {role: match_rows(values, X, role) for role, values in given.items()}
         self._note_features(X, reset=True)
         first = clone(candidates[0])
-        plan = final_step(first).plan(_transformed(first, X), serial=serial, **design)
+        with warnings.catch_warnings(action="ignore", category=SkippedColumnsWarning):
+            plan = final_step(first).plan(_transformed(first, X), serial=serial, **design)
+            fit, tasks = partial(_fit, X, plan), zip(candidates)
+            fitted = list(run_tasks(fit, tasks, len(grid), self.n_jobs, self.verbose, "Candidates"))
+        _warn_once_of_skipped(fitted)
 
-        fit, tasks = partial(_fit, X, plan), zip(candidates)
-        fitted = list(run_tasks(fit, tasks, len(grid), self.n_jobs, self.verbose, "Candidates"))
         tests = list(map(final_step, fitted))
         null, standings = best_standing(test.result_.null for test in tests)
         self.best_index_ = int(standings.argmax())
@@ -191,6 +197,16 @@ class GridSearchTwoSampleTest(Wrapper):
         while isinstance(estimator, Pipeline):
             X, estimator = estimator[:-1].transform(X) if len(estimator) > 1 else X, estimator[-1]
         return estimator.group_scores(X)
+
+
+def _warn_once_of_skipped(candidates: list[Any]) -> None:
+    """Name the columns that any of the fitted candidates left out."""
+    skipped = {}
+    for candidate in candidates:
+        for step in steps_of(candidate):
+            skipped |= getattr(getattr(step, "encoder_", step), "skipped_", {})
+    if skipped:
+        warn_of_skipped(skipped)
 
 
 def _transformed(candidate: Any, X: Any) -> Any:

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from sklearn_skd._data.design import split_design
-from sklearn_skd._data.labels import read_study
+from sklearn_skd._data.labels import read_groups, read_study
 from sklearn_skd._inference.bands import half_width, observed_mean
 from sklearn_skd._inference.intervals import MIN_UNITS
 from sklearn_skd._parameters import check_share
@@ -84,13 +84,14 @@ class CurvesDisplay(Display):
 
         Parameters
         ----------
-        estimator : FunctionalEmbedding, Pipeline, TwoSampleResult or test
+        estimator : FunctionalEmbedding, Pipeline, TwoSampleResult, DifferenceReport or test
             An embedding that comes first gives the grid and takes the derivative.
             Without one, the points are spread evenly over [0, 1].
         X : array-like, data frame or FDataGrid
             The pooled curves.
         y : str or array-like of shape (n_curves,)
-            Each curve's group, of two, or the column that holds it.
+            Each curve's group, of two, or the column that holds it. The difference is taken
+            from the first category, or else from the first label in sorted order.
         clusters : str or array-like of shape (n_curves,), default=None
             The curves of a cluster are averaged, and count as one.
         paired : bool, default=False
@@ -119,9 +120,10 @@ class CurvesDisplay(Display):
             raise ValueError(f"component must be below {curves.shape[2]}; got {component!r}.")
         rows = read_study(curves, y, strata, clusters)
         units = np.arange(len(curves)) if rows.clusters is None else rows.clusters
+        names, labels = read_groups(y, len(curves))
         samples = [
             _unit_means(curves[member, :, component], units[member])
-            for member in rows.labels == np.arange(len(rows.classes))[:, None]
+            for member in labels == np.arange(len(names))[:, None]
         ]
         if len(samples) != 2 or min(map(len, samples)) < MIN_UNITS:
             raise ValueError(
@@ -134,7 +136,7 @@ class CurvesDisplay(Display):
         difference = means[0] if paired else means[1] - means[0]
         return cls(
             embedding.grid_points_,
-            dict(zip(rows.classes.tolist(), samples, strict=True)),
+            dict(zip(names, samples, strict=True)),
             np.where(np.isnan(reach), np.nan, difference),
             reach,
             confidence_level=confidence_level,

@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_skd._report.report import DifferenceReport
 from sklearn_skd._workflows.independence import IndependenceResult
 from sklearn_skd._workflows.pipelines import check_test, final_step
 from sklearn_skd._workflows.result import TwoSampleResult
@@ -79,7 +80,9 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, Any]], *, above: bool = Fal
 
 
 def unwrap(estimator: Any) -> Any:
-    """Return the estimator, which may be inside a result."""
+    """Return the estimator, which may be inside a result or a report."""
+    if isinstance(estimator, DifferenceReport):
+        estimator = estimator.result
     is_result = isinstance(estimator, TwoSampleResult | IndependenceResult)
     return estimator.estimator if is_result else estimator
 

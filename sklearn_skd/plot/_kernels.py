@@ -54,7 +54,7 @@ class KernelsDisplay(Display):
 
         Parameters
         ----------
-        estimator : fitted test, Pipeline or TwoSampleResult
+        estimator : fitted test, Pipeline, TwoSampleResult or DifferenceReport
             For a search, its best candidate is drawn, without a threshold.
         ax : Axes or list of Axes, default=None
 
@@ -66,7 +66,7 @@ class KernelsDisplay(Display):
         chosen = final_step(getattr(test, "best_estimator_", test))
         if not hasattr(chosen, "kernel_results_"):
             raise ValueError(f"{type(test).__name__} has no kernels to draw. Pass a kernel test.")
-        test._caller.check()
+        _ = test.pvalue_  # this raises if a step used the labels, which spoils the evidence too
         threshold = None
         if chosen is test and test.n_permutations_ + 1 >= 20 * test.n_candidates_:
             level = 1 - 0.05 / test.n_candidates_

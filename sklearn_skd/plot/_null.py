@@ -38,7 +38,7 @@ class NullDistributionDisplay(Display):
 
         Parameters
         ----------
-        estimator : fitted test, Pipeline or TwoSampleResult
+        estimator : fitted test, Pipeline, TwoSampleResult or DifferenceReport
         ax : Axes, default=None
 
         Returns

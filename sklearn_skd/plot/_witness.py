@@ -118,7 +118,7 @@ class WitnessDisplay(Display):
 
         Parameters
         ----------
-        estimator : fitted test, Pipeline or TwoSampleResult
+        estimator : fitted test, Pipeline, TwoSampleResult or DifferenceReport
         X : array-like or data frame of shape (n_samples, n_features)
             The pooled rows, or new ones.
         y : str or array-like of shape (n_samples,)

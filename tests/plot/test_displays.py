@@ -24,6 +24,7 @@ from sklearn_skd import (
     compare_groups,
     datasets,
     estimate_power,
+    explain_difference,
     two_sample_test,
 )
 from sklearn_skd._inference.bands import half_width
@@ -189,3 +190,9 @@ def test_without_matplotlib_the_extra_is_named():
     code = "import sys; sys.modules['matplotlib'] = None; import sklearn_skd.plot"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "Install the extra 'plot'" in run.stderr
+
+
+def test_a_report_is_drawn_as_its_result(rng):
+    report = explain_difference(*rng.normal(size=(2, 20, 2)), random_state=0)
+    display = KernelsDisplay.from_estimator(report)
+    assert display.threshold == KernelsDisplay.from_estimator(report.result).threshold

@@ -184,3 +184,16 @@ def test_a_warning_points_at_the_users_line():
     with pytest.warns(ResolutionWarning) as caught:
         two_sample_test([1, 2, 3], [11, 12, 13])
     assert caught[0].filename == __file__
+
+
+def test_a_columns_name_is_no_sample():
+    with pytest.raises(ValueError, match="split the table by it"):
+        two_sample_test(pd.DataFrame({"x": [1.0, 2.0], "arm": ["a", "b"]}), "arm")
+
+
+def test_the_summary_of_a_small_paired_study():
+    before = pd.DataFrame({"id": range(12), "x": np.arange(12.0)})
+    with pytest.warns(UserWarning, match="Left out: 'id'"):
+        result = two_sample_test(before, before.assign(x=before["x"] + 1.5), paired=True)
+    assert "0, as the sample is too small" in repr(result)
+    assert "taken together" not in repr(result)  # one column is left

@@ -154,3 +154,11 @@ def test_a_search_keeps_the_caution_and_the_kernel(rng):
     assert "location" in table["looks_at"][0]
     search.set_params(param_grid={"kernel": ["linear", "rbf"]})
     assert "caution" not in str(two_sample_test(*samples, estimator=search))
+
+
+def test_a_search_warns_once_of_skipped_columns(rng):
+    X = pd.DataFrame({"user_id": range(40), "x": rng.normal(size=40)})
+    search = GridSearchTwoSampleTest(EnergyTwoSampleTest(n_permutations=19), {"exponent": [1, 1.5]})
+    with pytest.warns(UserWarning, match="Left out: 'user_id'") as heard:
+        search.fit(X, np.arange(40) % 2)
+    assert len(heard) == 1
