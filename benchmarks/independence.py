@@ -148,6 +148,11 @@ def _null_studies(rng):
             {"clusters": codes},
         ),
         "Both curve with a covariate": lambda: (X + z**2, noise + z**2, {"covariates": z}),
+        "Both rise with 4 covariates": lambda: (
+            X + (four := rng.normal(size=(60, 4))).sum(axis=1, keepdims=True) / 2,
+            noise + four.sum(axis=1, keepdims=True) / 2,
+            {"covariates": four},
+        ),
         "Both spread with a covariate": lambda: (
             X * np.exp(z / 2),
             noise * np.exp(z / 2),
@@ -215,4 +220,4 @@ def pyrifos(arguments):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     tables = independence_level, independence_simulations, independence_tables
-    run(__doc__, [*tables, independence_speed, pyrifos], runs=300, power_runs=50)
+    run(__doc__, [*tables, independence_speed, pyrifos], runs=200, power_runs=50)

@@ -40,6 +40,8 @@ _COMPONENTS, _COMPONENT_ROWS = 6, 64
 _UNITS_PER_SLIP, _MAX_SLIPS = 200, 3.0
 # One that the labels select by chance costs more power, so they are allowed this share of that.
 _LABEL_SLIPS = 0.4
+# An outcome's fitted value gets one function for this many units, and this many at most.
+_UNITS_PER_CURVE, _MAX_CURVES = 9, 10
 
 
 def adjust_for(
@@ -73,6 +75,23 @@ def adjust_for(
     limit = min(free // _UNITS_PER_SELECTED, _MAX_SMOOTH // 2, affordable)
     _select(basis, candidates, _Steps(values, units), labels, _summaries(X, basis), limit)
     return basis.projector
+
+
+def with_fitted_outcome(projector: Projector, trend: Floats) -> Projector:
+    """Add smooth functions of an outcome's fitted value to the basis.
+
+    If y moves with the covariates, each of its curved features follows a curve of its own in
+    that fitted value. ``trend`` holds the units' leading features.
+    """
+    assert projector.basis is not None
+    free = round(projector.diagonal.sum())
+    count = min(free // _UNITS_PER_CURVE, _MAX_CURVES)
+    fitted = standardised((trend - projector(trend)).round(9))
+    if not count or not fitted.shape[1]:
+        return projector
+    curves, _ = eigenfunctions(standardised(rank_scores(fitted) + fitted), count)
+    basis = np.hstack([projector.basis, orthonormal(projector(curves))])
+    return Projector(projector.strata, basis)
 
 
 class _Basis:

@@ -14,7 +14,7 @@ from sklearn_skd._design.cautions import warn_if_coarse, warn_of_duplicates
 from sklearn_skd._design.centring import Projector
 from sklearn_skd._design.comparison import Comparison
 from sklearn_skd._design.contrasts import standard_contrasts
-from sklearn_skd._design.covariates import adjust_for
+from sklearn_skd._design.covariates import adjust_for, with_fitted_outcome
 from sklearn_skd._design.flips import Flips, Swaps, find_neighbourhoods
 from sklearn_skd._design.labellings import Labellings
 from sklearn_skd._design.limit_law import LimitLaw
@@ -228,6 +228,8 @@ def _adjust(X: Matrix, study: Study, units: Units, blocks: Ints) -> tuple[Projec
     else:
         members = study.outcome[units.groups[units.labels]]
     projector = adjust_for(_adjusters(study, units), X, members, units, blocks)
+    if study.outcome_kernels:
+        projector = with_fitted_outcome(projector, members[:, study.outcome_kernels[0].features])
     return projector, find_neighbourhoods(members, projector, units, study.outcome is None)
 
 

@@ -135,6 +135,14 @@ def test_clusters_move_as_wholes_or_are_their_own_control(rng):
         assert (test.pvalue_, test.result_.comparison.design) == (0.01, words)
 
 
+def test_a_shared_curve_in_a_covariate_raises_few_alarms():
+    pvalues = []
+    for seed in range(30):
+        z, y, *X = np.random.default_rng(seed).normal(size=(7, 60))
+        pvalues.append(quick().fit((X + z**2).T, y + z**2, covariates=z).pvalue_)
+    assert np.count_nonzero(np.less_equal(pvalues, 0.05)) <= 4
+
+
 def test_two_unrelated_series_raise_few_alarms():
     pvalues = []
     for seed in range(40):
