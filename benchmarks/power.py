@@ -21,7 +21,7 @@ DRAWS = 999
 KERNEL_PEERS = {"Energy": peers.energy, "MMDAgg": peers.mmdagg, "MMD-FUSE": peers.mmdfuse}
 #: The names of the peers' columns in real_tasks.csv.
 RECORDED = {name: name.lower().replace("-", "") for name in (*KERNEL_PEERS, "Hotelling", "Forest")}
-#: These take ten times as long as the others, and get a fifth of the runs outside the real tables.
+#: These take ten times as long as the others. Outside the real tables, they get --slow runs.
 SLOW = ("MMD-FUSE", "Forest")
 #: A test is "behind" on a table if its rate is more than this below the energy test's.
 BEHIND = 0.1
@@ -36,13 +36,13 @@ def _rate(rejects, samples):
     return float(np.mean([rejects(x, y, DRAWS, seed) for seed, (x, y) in enumerate(samples)]))
 
 
-def _rates(samples, names, as_given=False, slow=()):
+def _rates(samples, names, as_given=False, slow_runs=None):
     """Return the rate of the default, and of these peers on one-hot, standardised columns."""
     plain = [peers.one_hot(*pair) for pair in samples] if names else []
     scaled = [peers.standardised(*pair) for pair in plain]
     rates = {"Default": _rate(_default, samples)}
     for name in names:
-        runs = slice(len(samples) // 5 if name in slow else None)
+        runs = slice(slow_runs if name in SLOW else None)
         if name == "Forest":
             rates[name] = peers.forest_rate(scaled[runs])
         elif name == "Hotelling":
@@ -90,15 +90,12 @@ def power_level(arguments):
     yield {"Tables": len(tasks), "Runs": runs * len(tasks), "False alarms": f"{rate.mean():.3f}"}
 
 
-def _on_problem(name, sampler, runs):
-    rng = np.random.default_rng([2, *name.encode()])
-    return _rates([sampler(rng) for _ in range(runs)], list(RECORDED), as_given=True, slow=SLOW)
-
-
-def _compare(problems, runs):
+def _compare(problems, arguments):
     rows = []
-    jobs = ((name, sampler, runs) for name, sampler in problems.items())
-    for name, rates in zip(problems, starmap(_on_problem, jobs), strict=True):
+    for name, sampler in problems.items():
+        rng = np.random.default_rng([2, *name.encode()])
+        samples = [sampler(rng) for _ in range(arguments.runs)]
+        rates = _rates(samples, list(RECORDED), as_given=True, slow_runs=arguments.slow)
         rows.append(rates)
         yield {"Problem": name, **rates}
     means = pd.DataFrame(rows).mean()
@@ -107,12 +104,12 @@ def _compare(problems, runs):
 
 def power_scenarios(arguments):
     problems = {name: partial(lambda f, rng: f(rng, 100), f) for name, f in SCENARIOS.items()}
-    yield from _compare(problems, arguments.runs)
+    yield from _compare(problems, arguments)
 
 
 def power_held_out(arguments):
     problems = held_out.real_problems(arguments.shared / "data") | held_out.UNBALANCED
-    yield from _compare(problems, arguments.runs)
+    yield from _compare(problems, arguments)
 
 
 def _on_fault(fault, n, seed):
@@ -196,4 +193,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", SerialDependenceWarning)
     warnings.simplefilter("ignore", DuplicateRowsWarning)
     tables = power_real, power_level, power_scenarios, power_held_out, power_planted
-    run(__doc__, [*tables, power_routes, power_landmarks], runs=100, recompute=0)
+    run(__doc__, [*tables, power_routes, power_landmarks], runs=100, slow=20, recompute=0)
