@@ -197,7 +197,8 @@ def _draw(variable: Variable, sides: Sides, show: float | None = None) -> pictur
         labels = [words.exactly(value, variable.unit) for value in variable.support[present]]
         return pictures.bars(caption, labels, masses[:, present].T)
     caption += f" ({variable.unit.strip()})" if variable.unit else ""
-    return pictures.histogram(caption, variable.support[present], masses[:, present], show)
+    n_rows = variable.counts[present].sum()
+    return pictures.histogram(caption, variable.support[present], masses[:, present], n_rows, show)
 
 
 def _score_rows(variable: Variable, change: Change) -> Floats:

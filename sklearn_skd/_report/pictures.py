@@ -14,7 +14,7 @@ from sklearn_skd._typing import Floats
 
 #: The drawing area, in the SVG's own units.
 WIDTH, HEIGHT = 260, 80
-_BINS = 24
+_MIN_BINS, _MAX_BINS = 6, 24  # between them, a histogram has the root of its number of rows
 # A histogram spans each side from this quantile to its mirror image. The rest is piled at the ends.
 _TAIL = 0.02
 
@@ -63,14 +63,17 @@ def lines(
     return Lines(caption, points, _ticks(x[0], x[-1]), False, words.figures(limits), band)
 
 
-def histogram(caption: str, support: Floats, masses: Floats, show: float | None = None) -> Lines:
+def histogram(
+    caption: str, support: Floats, masses: Floats, n_rows: int, show: float | None = None
+) -> Lines:
     """Draw two distributions on the same values, over a range that holds ``show``."""
     ends = np.concatenate([quantiles(support, own, [_TAIL, 1 - _TAIL]) for own in masses])
     ends = np.append(ends, [] if show is None else show)
     low, high = (ends.min(), ends.max()) if np.ptp(ends) else (support[0], support[-1])
+    n_bins = np.clip(round(n_rows**0.5), _MIN_BINS, _MAX_BINS)
     # Bins are whole multiples of the values' spacing, or whole numbers would look like a comb.
-    spacing = max(np.diff(support).min(), (high - low) / _BINS**2)
-    width = spacing * np.ceil((high - low) / spacing / _BINS)
+    spacing = max(np.diff(support).min(), (high - low) / _MAX_BINS**2)
+    width = spacing * np.ceil((high - low) / spacing / n_bins)
     edges = low - spacing / 2 + width * np.arange((high - low + spacing / 2) // width + 2)
     bins = np.clip(np.searchsorted(edges, support) - 1, 0, len(edges) - 2)
     heights = np.array([np.bincount(bins, own, len(edges) - 1) for own in masses])

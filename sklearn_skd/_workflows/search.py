@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -201,7 +201,7 @@ class GridSearchTwoSampleTest(Wrapper):
 
 def _warn_once_of_skipped(candidates: list[Any]) -> None:
     """Name the columns that any of the fitted candidates left out."""
-    skipped = {}
+    skipped: dict[Hashable, str] = {}
     for candidate in candidates:
         for step in steps_of(candidate):
             skipped |= getattr(getattr(step, "encoder_", step), "skipped_", {})

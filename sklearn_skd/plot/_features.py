@@ -94,6 +94,9 @@ class FeaturesDisplay(Display):
         signs = np.zeros(len(rows))
         if "mean_difference" in self.table:
             signs = np.asarray(self.table["mean_difference"])[rows]
+        if "looks_at" in self.table:  # the mean's sign is noise if something else changed
+            others = [kind in _NOT_SHIFTS for kind in self.table["looks_at"]]
+            signs = np.where(np.array(others)[rows], 0, signs)
         first, second = (
             next(iter(self.table[key])) if key in self.table else default
             for key, default in (("group_a", "the first group"), ("group_b", "the second group"))

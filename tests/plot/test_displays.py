@@ -196,3 +196,9 @@ def test_a_report_is_drawn_as_its_result(rng):
     report = explain_difference(*rng.normal(size=(2, 20, 2)), random_state=0)
     display = KernelsDisplay.from_estimator(report)
     assert display.threshold == KernelsDisplay.from_estimator(report.result).threshold
+
+
+def test_a_change_in_gaps_is_not_coloured_as_a_higher_mean():
+    table = {"name": ["x"], "pvalue_adjusted": [0.01], "distance": [0.2], "mean_difference": [0.1]}
+    display = FeaturesDisplay(table | {"looks_at": ["gaps"]}).plot()
+    assert [text.get_text() for text in display.ax_.get_legend().get_texts()] == ["significant"]

@@ -51,7 +51,8 @@ def test_search_over_a_pipeline(rng):
     table = pd.DataFrame(search.results_)
     assert (table["pvalue_adjusted"] >= table["pvalue"]).all()
     alone = clone(search.best_estimator_).fit(X, y)
-    assert table["statistic"][search.best_index_] == pytest.approx(alone[-1].statistic_)
+    # Above 128 rows a kernel's skewness is estimated, from rows that the shared plan chooses.
+    assert table["statistic"][search.best_index_] == pytest.approx(alone[-1].statistic_, rel=1e-3)
     np.testing.assert_array_equal(search.predict(X), alone.predict(X))
 
 
