@@ -27,8 +27,8 @@ current = current.assign(bp=current["bp"] + 6, s5=current["s5"].mask(lost))
 result = two_sample_test(reference, current, random_state=0)
 print(result)
 
-both = pd.concat([reference.assign(current=False), current.assign(current=True)])
-table = pd.DataFrame(compare_features(both, "current", random_state=0))
+both = pd.concat([reference.assign(half="reference"), current.assign(half="current")])
+table = pd.DataFrame(compare_features(both, "half", reference="reference", random_state=0))
 print("Drifted:", *table.query("pvalue_adjusted <= 0.05")["name"])
 
 if arguments.plot:

@@ -1,6 +1,6 @@
 """Rounding to the coarsest float type among the rows, so that storage is no difference.
 
-The default kernels see ranks and small directions. To them 0.1 and its float32 copy are two
+The default kernels see ranks, and so rounding. To them 0.1 and its float32 copy are two
 values, and so are a length of exactly 1 and one that is off in its fourth digit.
 """
 
