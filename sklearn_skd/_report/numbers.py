@@ -171,7 +171,7 @@ def _shape_by_range(variable: Variable, sides: Sides, masses: Floats, change: Ch
 def _quantiles_in_words(points: Floats, unit: str) -> list[str]:
     """Write both sides' quantiles with the digits that their range calls for."""
     decimals = 2 - int(np.floor(np.log10(np.ptp(points) or 1)))
-    return [words.exactly(round(point, max(decimals, 0)) + 0.0, unit) for point in points.flat]
+    return [words.exactly(float(round(x, max(decimals, 0))) + 0.0, unit) for x in points.flat]
 
 
 def _fill_value(variable: Variable, sides: Sides, code: int, pvalue: float) -> Finding:
