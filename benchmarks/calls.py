@@ -44,6 +44,9 @@ def _calls(n, d):
     functional = make_pipeline(skd.FunctionalEmbedding(np.arange(5 * d), 1), SUP())
     few = X[: n // 10 + 90]
     gram = few @ few.T
+    ages, days = rng.random((n, 2)), np.arange(n) % 20
+    monitor, factors = skd.DriftMonitor(random_state=0), {"group": y, "age": ages[:, 0]}
+    watching = skd.DriftMonitor(random_state=0).fit(frame, batches=days)
     test = partial(skd.two_sample_test, estimator=SUP())
     return {
         **{f'`kernel="{name}"`': partial(SUP(name).fit, X, y) for name in NAMES},
@@ -57,6 +60,23 @@ def _calls(n, d):
         "`strata`": partial(SUP().fit, X, y, strata=np.arange(n) % 5),
         "`clusters`": partial(SUP().fit, X, y, clusters=np.arange(n) % (n // 5)),
         "`paired`": partial(test, *halves, paired=True),
+        "`covariates`": partial(SUP().fit, X, y, covariates=ages),
+        "`serial`": partial(SUP().fit, X, y, serial=True),
+        "`independence_test`": partial(
+            skd.independence_test,
+            X,
+            ages[:, 0],
+            estimator=skd.SupKernelIndependenceTest(n_permutations=999),
+        ),
+        "`compare_factors`, 2 factors": partial(
+            skd.compare_factors, X, pd.DataFrame(factors), estimator=SUP()
+        ),
+        "`explain_difference`": partial(
+            skd.explain_difference, frame[::2], frame[1::2], estimator=SUP()
+        ),
+        "`TableEncoder.fit_transform`": partial(skd.TableEncoder().fit_transform, frame),
+        "`DriftMonitor.fit`, 20 batches": partial(monitor.fit, frame, batches=days),
+        "`DriftMonitor.check`, one batch": partial(watching.check, frame[days == 0]),
         "`predict`": partial(rbf.predict, X),
         "`score`": partial(rbf.score, X, y),
         "`confidence_interval`": fitted.confidence_interval,
@@ -94,33 +114,8 @@ def public_calls(arguments):
         yield row
 
 
-_FIT = """
-import resource, sys, time, numpy, sklearn_skd
-X = numpy.random.default_rng(0).normal(size=({rows}, 32))
-start = time.perf_counter()
-sklearn_skd.two_sample_test(*numpy.split(X, 2), random_state=0,
-                            estimator=sklearn_skd.SupKernelTwoSampleTest(n_permutations=999))
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024))
-"""
-
-
 def _python(code):
     return subprocess.check_output([sys.executable, "-c", code], text=True)
-
-
-def million(arguments):
-    """Each size runs in a process of its own, whose whole peak is reported."""
-    times = []
-    for rows in (100_000, 1_000_000):
-        time, peak = map(float, _python(_FIT.format(rows=rows)).split())
-        times.append(time)
-        yield {
-            "Rows of 32 columns": f"{rows:,}",
-            "Time": duration(time),
-            "Relative": f"{time / times[0]:.1f}",
-            "Peak of the process": f"{peak / 2**30:.2f} GiB",
-        }
 
 
 def imports(arguments):
@@ -131,4 +126,4 @@ def imports(arguments):
 
 
 if __name__ == "__main__":
-    run(__doc__, [public_calls, million, imports])
+    run(__doc__, [public_calls, imports])

@@ -92,7 +92,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="10 runs in two dimensions")
     parser.add_argument("--permutations", type=int, default=199, help="the paper has 5000")
-    parser.add_argument("--save", action="store_true", help="rewrite the manual's figure and table")
+    parser.add_argument("--save", action="store_true", help="rewrite the manual's table")
     arguments = parser.parse_args()
     runs, dimensions = (10, DIMENSIONS[:5:4]) if arguments.quick else (200, DIMENSIONS)
     cell = delayed(Memory(OUTPUT, verbose=0).cache(rejection_rates))
@@ -101,8 +101,8 @@ def main():
     rates = pd.DataFrame([row for rows in finished for row in rows])
     folder, table = RESULTS if arguments.save else OUTPUT, "\n".join(markdown(summarise(rates)))
     (folder / "paper.md").write_text(table + "\n", encoding="utf-8")
-    draw(rates).savefig(folder / "paper.png", dpi=90)
-    print(table, f"The figure is {folder / 'paper.png'}", sep="\n")
+    draw(rates).savefig(OUTPUT / "paper.png", dpi=90)
+    print(table, f"The figure is {OUTPUT / 'paper.png'}", sep="\n")
 
 
 if __name__ == "__main__":

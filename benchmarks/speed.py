@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import peers
 from common import duration, run, seconds
 from threadpoolctl import threadpool_limits
@@ -28,31 +27,30 @@ PEERS = {
     "pted, 256 landmarks": partial(peers.pted, n_landmarks=256),
     "textbook": peers.textbook,
 }
-# Rows a group, columns, permutations, our test, the peer, and the ratio aimed at.
+# Rows a group, columns, permutations, our test, and the peer.
 RACES = [
-    (50, 10, 999, "default", "MMDAgg", 2),
-    (250, 1003, 5000, "default", "MMDAgg", 3),
-    (2000, 50, 999, "default", "MMDAgg", 5),
-    (100_000, 32, 999, "default", "pted, 256 landmarks", 1),
-    (50, 10, 999, "energy", "pted", 2),
-    *((250, d, 5000, "energy", "pted", 5) for d in (205, 1003, 2001)),
-    (2000, 50, 999, "energy", "pted", 4),
-    (100_000, 32, 999, "energy", "pted, 256 landmarks", 5),
-    *((250, d, 5000, "from_paper", "textbook", 6) for d in (205, 1003, 2001)),
+    (50, 10, 999, "default", "MMDAgg"),
+    (250, 1003, 5000, "default", "MMDAgg"),
+    (2000, 50, 999, "default", "MMDAgg"),
+    (100_000, 32, 999, "default", "pted, 256 landmarks"),
+    (50, 10, 999, "energy", "pted"),
+    *((250, d, 5000, "energy", "pted") for d in (205, 1003, 2001)),
+    (2000, 50, 999, "energy", "pted"),
+    (100_000, 32, 999, "energy", "pted, 256 landmarks"),
+    *((250, d, 5000, "from_paper", "textbook") for d in (205, 1003, 2001)),
 ]
 
 
-def _compared(ours, theirs, target):
+def _compared(ours, theirs):
     return {
         "Our time": duration(ours),
         "Its time": duration(theirs),
         "Times faster": f"{theirs / ours:.1f}",
-        "Target": target,
     }
 
 
 def single_tests(arguments):
-    for n, d, draws, ours, peer, target in RACES:
+    for n, d, draws, ours, peer in RACES:
         x, y = np.random.default_rng(0).normal(size=(2, n, d))
         test = OURS[ours](n_permutations=draws, random_state=0)
         times = seconds(
@@ -62,7 +60,7 @@ def single_tests(arguments):
             "Rows, columns, permutations": f"{n:,}+{n:,}, {d}, {draws:,}",
             "Ours": ours,
             "Peer": peer,
-            **_compared(*times, target),
+            **_compared(*times),
         }
 
 
@@ -73,14 +71,17 @@ def _small_problems():
 
 
 def batches(arguments):
-    """The loop of pted draws as many permutations as our cap: the same resolution of p."""
-    colon = pd.read_csv(arguments.shared / "data" / "alon_colon.csv.gz")
-    tumour, genes = (colon["tissue"] == "tumor").to_numpy(), colon.filter(regex=r"^g\d")
+    """The loop of pted draws as many permutations as our cap: the same resolution of p.
+
+    It is timed on one problem in twenty, as each takes it the same time.
+    """
+    rng, tumour = np.random.default_rng(0), np.arange(62) < 40
+    genes = rng.lognormal(0.8 * tumour[:, None] * (np.arange(2000) % 20 == 0))
     problems = _small_problems()
     jobs = {
         "compare_features, 62 tissues by 2,000 genes": (
             partial(compare_features, genes, tumour),
-            [(column[:, None], tumour) for column in genes.to_numpy().T],
+            [(column[:, None], tumour) for column in genes.T],
         ),
         "batch_test, 1,000 problems": (partial(batch_test, problems), problems),
     }
@@ -88,12 +89,12 @@ def batches(arguments):
         draws = cap_for(len(parts), "fdr_bh")
 
         def loop(parts=parts, draws=draws):
-            return [peers.pted(X[y == 0], X[y == 1], draws) for X, y in parts]
+            return [peers.pted(X[y == 0], X[y == 1], draws) for X, y in parts[::20]]
 
         calls = [partial(call, estimator=OURS[k](), random_state=0) for k in ("energy", "default")]
         *ours, theirs = seconds(*calls, loop, least=1)
-        for name, time, target in zip(("energy", "default"), ours, (10, 1), strict=True):
-            yield {"Job": job, "Ours": name, "Cap": f"{draws:,}", **_compared(time, theirs, target)}
+        for name, time in zip(("energy", "default"), ours, strict=True):
+            yield {"Job": job, "Ours": name, "Cap": f"{draws:,}", **_compared(time, 20 * theirs)}
 
 
 def workers(arguments):
