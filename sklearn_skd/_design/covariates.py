@@ -168,11 +168,14 @@ def _select(
     slips = min(len(labels) / _UNITS_PER_SLIP, _MAX_SLIPS, n_tried / 2)
     label_limit = chdtri(1, _LABEL_SLIPS * slips / (n_tried * max(labels.shape[1], 1)))
     chance = slips / (n_tried * max(measured.shape[1], 1))
+    # Centring in small strata shrinks the residuals: in a pair, to half their variance.
+    strata = basis.projector.strata
+    shrinkage = Projector(strata).diagonal.clip(0.5)[:, None] if strata.any() else 1.0
     for _ in range(limit):
         proposed = _directions(basis.residuals(steps.likeliest(labels, measured)))
         tried = np.hstack([candidates, proposed])
         # The labels' score has a sandwich variance, so that a few units cannot make it large.
-        variances = np.maximum((tried**2).T @ labels**2, 1e-300)
+        variances = np.maximum((tried**2).T @ (labels**2 / shrinkage), 1e-300)
         of_labels = (tried.T @ labels) ** 2 / variances / label_limit
         # A squared partial correlation of normal scores has a beta law.
         free = basis.projector.diagonal.sum()

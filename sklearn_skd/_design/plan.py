@@ -135,7 +135,8 @@ def make_plan(
 
     ``complete`` flags the rows that had no gap. Only those can be told to be duplicates.
     """
-    declared, rows = study, np.arange(len(study.labels))
+    declared = study
+    rows: Ints = np.arange(len(study.labels))
     if study.serial:
         study, rows = cut_into_stretches(X, study)
     if study.outcome is not None and study.clusters is not None:
@@ -222,6 +223,7 @@ def _bundle(units: Units, n_contrasts: int, seed: int) -> tuple[Units, Dealt]:
 
 def _adjust(X: Matrix, study: Study, units: Units, blocks: Ints) -> tuple[Projector, Ints | None]:
     """Return what regresses out the covariates, and where the residuals may be swapped."""
+    members: Floats
     if study.outcome is None:
         # The groups are in order of size, and the largest one follows from the others.
         members = np.eye(len(units.groups))[units.labels, :-1]
