@@ -19,7 +19,7 @@ from sklearn_skd._design.summation import Means, Summation
 from sklearn_skd._design.unequal import ScaledPermutations, variance_within
 from sklearn_skd._inference.bins import Bins, make_bins
 from sklearn_skd._inference.summary import Summary
-from sklearn_skd._memory import check_memory
+from sklearn_skd._memory import check_memory, check_room
 from sklearn_skd._seeds import LANDMARKS, stream
 from sklearn_skd._typing import Floats, Ints, Matrix
 from sklearn_skd.kernels._bank import KernelBank
@@ -34,6 +34,8 @@ _SUM_CELLS, _MIN_LANDMARKS = 2**24, 64
 _PROBE_ROWS = 1024
 # The pool of very wide rows is cut down to this many cells, but never below the probe.
 _POOL_CELLS = 2**24
+# Strata are matched sets if they hold at most this many units on average.
+_MATCHED_SET = 4
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,10 @@ class Embedding:
 
 def embed(X: Matrix, plan: Plan, design: Design, grids: Sequence[Grid]) -> Embedding:
     """Fit the kernels to the plan's rows, and add them up over the design's units."""
-    _check_size(grids, design.n_units, plan)
     units = plan.units
+    if len(units) > _MATCHED_SET * (units.blocks.max() + 1):
+        grids = [grid for grid in grids if not grid.matched_only] or grids
+    _check_size(X, grids, design.n_units, plan)
     if plan.approximation or not (units.are_rows or len(units.rows) <= MAX_SINGLE_UNITS):
         return _streamed(X, plan, design, grids)
     pool = Pool.of(X, units.rows)
@@ -160,14 +164,16 @@ def _fit_on_sample(
 ) -> tuple[KernelBank, Pool]:
     """Fit the bank on a sample of the rows. No seed changes it, so none changes the statistic."""
     rows = plan.canonical_rows
-    size = min(
-        len(rows), MAX_PAIRED_ROWS, max(_PROBE_ROWS, _POOL_CELLS * X.shape[0] // (X.size + 1))
-    )
+    size = _pool_size(X, len(rows))
     pool = Pool.of(X, stream(0, LANDMARKS).choice(rows, size, replace=False))
     probe = pool[:_PROBE_ROWS]
     affordable = _SUM_CELLS // (design.n_contrasts * design.n_units) if plan.dealt else N_LANDMARKS
     anchors = pool[np.arange(min(size, N_LANDMARKS, max(_MIN_LANDMARKS, affordable)))]
     return KernelBank.fit(grids, pool, Pairs(probe, probe), anchors), pool
+
+
+def _pool_size(X: Matrix, n_rows: int) -> int:
+    return min(n_rows, MAX_PAIRED_ROWS, max(_PROBE_ROWS, _POOL_CELLS * X.shape[0] // (X.size + 1)))
 
 
 def _missed(X: Matrix, rows: Ints, bins: Bins, bank: KernelBank, maps: dict[int, Floats]) -> Floats:
@@ -190,9 +196,15 @@ def _missed(X: Matrix, rows: Ints, bins: Bins, bank: KernelBank, maps: dict[int,
     return missed
 
 
-def _check_size(grids: Sequence[Grid], n_units: int, plan: Plan) -> None:
+def _check_size(X: Matrix, grids: Sequence[Grid], n_units: int, plan: Plan) -> None:
     n_matrices = sum(len(grid.points) for grid in grids if grid.metric not in RANK_ONE)
     cure = "Use a smaller grid" if plan.approximation else "Use approximation='auto' or 'bundles'"
     # Each matrix in float64, half of it in float32, and the distances that they come from.
     n_bytes = n_units**2 * (12 * n_matrices + 16 * min(len(grids) + 1, 4))
     check_memory(n_bytes, f"{n_matrices} kernel(s) on all pairs of {n_units} units", cure)
+    # The rows that are held at once, and a copy of them for each view that is not a summary.
+    n_rows = len(plan.units.rows)
+    n_rows = _pool_size(X, n_rows) if plan.landmarks else n_rows
+    copies = 1 + min(len({type(grid.view) for grid in grids}), 2.5)
+    request = f"Views of {n_rows:,} rows of {X.shape[1]:,} columns"
+    check_room(8 * copies * n_rows * X.size / X.shape[0], request, "Use fewer columns")

@@ -63,4 +63,7 @@ def default_families() -> list[KernelFamily]:
             description="spread, or dependence between columns",
         ),
         KernelFamily("columns", view=RowKurtosis(), weight=0.01, description="heavy tails"),
+        # Within a pair the differences may be far smaller than those between subjects, and ranks
+        # over all the rows blur them. This one, a paired t-test of each column, is on top of the 1.
+        KernelFamily("columns", matched_only=True, weight=0.6),
     ]

@@ -45,6 +45,8 @@ class KernelFamily(BaseEstimator):
         ``K (K + whiten * c * I)⁻¹``, with ``c = ‖K‖² / trace(K)``. Smaller values whiten more.
     max_columns : int, default=None
         A test leaves the family out if more columns of the data than this vary.
+    matched_only : bool, default=False
+        Whether to leave the family out unless the design is of pairs or other small sets.
 
     Examples
     --------
@@ -63,6 +65,7 @@ class KernelFamily(BaseEstimator):
         description: str | None = None,
         whiten: float | None = None,
         max_columns: int | None = None,
+        matched_only: bool = False,
     ) -> None:
         self.metric = metric
         self.param_grid = param_grid
@@ -71,6 +74,7 @@ class KernelFamily(BaseEstimator):
         self.description = description
         self.whiten = whiten
         self.max_columns = max_columns
+        self.matched_only = matched_only
 
     @property
     def is_characteristic(self) -> bool | None:
@@ -102,6 +106,7 @@ class KernelFamily(BaseEstimator):
             self.description,
             None if self.whiten is None else check_positive("whiten", self.whiten),
             self.max_columns,
+            bool(self.matched_only),
         )
 
     def _is_characteristic(self, point: Mapping[str, Any]) -> bool | None:
@@ -159,6 +164,7 @@ class Grid:
     description: str | None
     whiten: float | None
     max_columns: int | None = None
+    matched_only: bool = False
 
     def build(self, pool: Pool, probe: Pairs) -> list[Kernel]:
         """Return the kernels at the grid's points, fitted to the pool."""

@@ -43,13 +43,13 @@ def test_centring_within_strata_removes_the_mean(rng):
 def test_evidence_follows_the_chi_square_tail(dof):
     tails = np.array([0.1, 0.01, 1e-3, 1e-4])
     scores = (chi2.isf(tails, dof) - dof) / np.sqrt(2 * dof)
-    evidence = Evidence(np.sqrt([8 / dof]), np.zeros(1))(scores[None])[0]
+    evidence = Evidence(np.sqrt([8 / dof]))(scores[None])[0]
     np.testing.assert_allclose(evidence, -np.log(tails), rtol=0.06)
 
 
 @given(st.floats(-1, 30))
 def test_evidence_never_saturates(skewness):
     scores = np.sinh(np.linspace(-5, 20, 500))[None]
-    evidence = Evidence(np.array([skewness]), np.zeros(1))(scores)
+    evidence = Evidence(np.array([skewness]))(scores)
     assert np.isfinite(evidence).all()
     assert (np.diff(evidence) > 0).all()

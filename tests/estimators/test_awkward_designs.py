@@ -228,3 +228,12 @@ def test_rare_events_in_clusters_whose_size_goes_with_the_group(sizes):
             ).pvalue_
         )
     reference.assert_level(pvalues, exact=False)
+
+
+def test_small_differences_within_very_different_subjects():
+    def sampler(rng):
+        subjects = 100 * rng.lognormal(size=20)
+        return subjects + rng.normal(size=20), subjects + rng.normal(1.2, size=20)
+
+    test = SupKernelTwoSampleTest(n_permutations=199)
+    assert np.mean(np.array(reference.simulate(sampler, 20, test, paired=True)) <= 0.05) >= 0.8

@@ -132,3 +132,10 @@ def test_memory_is_bounded_and_too_much_is_refused_first(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40 * 2**20
+
+
+def test_what_the_process_has_no_room_for_is_refused_first(monkeypatch):
+    monkeypatch.setattr("sklearn_skd._memory._room", lambda: 2**25)
+    X = np.random.default_rng(0).normal(size=(20, 100_000))
+    with pytest.raises(ValueError, match=r"about 0.05\d* GiB.*room for only"):
+        SupKernelTwoSampleTest().fit(X, np.arange(20) % 2)

@@ -41,7 +41,7 @@ def mixed_table(rng, n):
 def test_the_statistic_and_its_null_equal_the_oracle(rng, y, strata):
     y, strata = np.array(y), np.array(strata)
     X = mixed_table(rng, len(y)) + 0.7 * np.outer(y, [1, 1, 0, 0, 0, 0])
-    weights = np.array([family.weight for family in default_families()])
+    weights = np.array([family.weight for family in default_families() if not family.matched_only])
     assert weights.sum() == pytest.approx(1)
     terms = weights[:, None] * oracle.inverse_pvalues(X, y, strata)
     null = np.log(terms.sum(axis=0))
