@@ -23,11 +23,15 @@ REGRET = 4
 PULL = 0.003
 
 
+# None of the problems has pairs.
+FAMILIES = [family for family in default_families() if not family.matched_only]
+
+
 def _evidence(x, y, seed):
     """Return each family's 1 / p, as (1 + draws, families), and the energy test's verdict."""
     X, labels = np.vstack([x, y]), np.repeat([0, 1], [len(x), len(y)])
     logs = []
-    for family in default_families():  # at one seed, they all get the same draws
+    for family in FAMILIES:  # at one seed, they all get the same draws
         test = SupKernelTwoSampleTest(family, n_permutations=DRAWS, random_state=seed)
         test.fit(X, labels)
         logs.append([test.statistic_, *test.null_distribution_])
@@ -57,7 +61,7 @@ def weights(arguments):
         mean = (1 - SIMULATED) * real.mean() + SIMULATED * simulated.mean()
         return -100 * (mean + PULL * np.log(softmax(logs)).mean())
 
-    families = default_families()
+    families = FAMILIES
     options = {"eps": 0.01, "maxiter": 30}
     fitted = softmax(minimize(loss, np.zeros(len(families)), method="L-BFGS-B", options=options).x)
     for family, weight in zip(families, fitted, strict=True):

@@ -142,7 +142,7 @@ def test_the_witness_of_a_row_ignores_its_company(rng, estimator):
     table.loc[::4, "x"] = np.nan
     result = run(table[:30], table[30:], names=["old", "new"], estimator=estimator)
     y = np.where(Y, "new", "old")
-    whole = WitnessDisplay.from_estimator(result, table, y)
+    whole = WitnessDisplay.from_estimator(result, table, y, cv="prefit")
     part = WitnessDisplay.from_estimator(result, table[["kind", "x"]][40:45], y[40:45])
     np.testing.assert_allclose(part.scores, whole.scores[40:45])
     assert part.group_names == ["old", "new"]

@@ -149,7 +149,8 @@ def test_a_search_is_paid_for(data, search, count):
     test, alone = final_step(chosen), final_step(clone(chosen).fit(*data))
     assert test.n_candidates_ == count
     assert test.pvalue_ == count * alone.pvalue_
-    assert test.kernel_results_["pvalue_adjusted"].min() == test.pvalue_
+    paid, own = (t.kernel_results_["pvalue_adjusted"] for t in (test, alone))
+    np.testing.assert_array_equal(paid, np.minimum(count * own, 1))
     assert test.relevance_test(0.1).pvalue == min(1, count * alone.relevance_test(0.1).pvalue)
     assert count == 1 or f"multiplied by {count}" in test.pvalue_note_
 
