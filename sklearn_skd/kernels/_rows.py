@@ -65,6 +65,7 @@ class View(TransformerMixin, BaseEstimator):
         X = as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float64, copy=True))
         self._sparse = issparse(X)
         self.learn(Pool(X))
+        self.apply(Rows(X[:1]))  # what a view prepares only for new rows belongs to its fit
         return self
 
     def transform(self, X: ArrayLike) -> Matrix:

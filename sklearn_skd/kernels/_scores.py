@@ -120,6 +120,7 @@ class ScoreShapes(View):
 
     def apply(self, rows: Rows) -> Matrix:
         second, third = (self._scores.power(rows, exponent)[0] for exponent in (2, 3))
+        # Hermite's is z³ - 3z, but a sample's scores have short tails, and a kurtosis near 2.6.
         third = (third - 2.6 * rows.view(self._scores)) * 0.5
         return hstack([second, third], "csr") if issparse(third) else np.hstack([second, third])
 
