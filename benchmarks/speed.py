@@ -119,7 +119,7 @@ def arithmetic(arguments):
     """The rate at which further permutations are done, against one large float32 product."""
     rng = np.random.default_rng(0)
     square = rng.standard_normal((3000, 3000), dtype=np.float32)
-    for n in (250, 600):
+    for n in (150, 300):
         x, y = rng.normal(size=(2, n, 50))
         calls = [
             partial(two_sample_test, x, y, estimator=EnergyTwoSampleTest(n_permutations=draws))
