@@ -78,7 +78,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     has_names_ : bool
         Whether it was fitted on a frame, so that columns are matched by name.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Only if the columns' names are all strings.
 
     Examples

@@ -51,7 +51,7 @@ class DriftMonitor(BaseEstimator):
         The reason for each column that is left out, such as dates and identifiers.
     n_features_in_ : int
         Not counting the columns that ``batches`` names.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Only if the columns' names are all strings.
 
     Examples
