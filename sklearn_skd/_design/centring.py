@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from sklearn_skd._arrays import averager, summer
 from sklearn_skd._typing import Floats, Ints
@@ -103,14 +102,14 @@ class Projector:
         of K, is gone from every entry, however it varies between the units.
         """
         residual = self(self(gram).T)
-        matrix, factor = self._equations
-        own = cho_solve(factor, residual.diagonal(), check_finite=False)
+        matrix, equations = self._equations
+        own = np.linalg.solve(equations, residual.diagonal())
         residual -= self(own[:, None] * matrix)
         np.fill_diagonal(residual, 0)
         return residual
 
     @cached_property
-    def _equations(self) -> tuple[Floats, tuple[Floats, bool]]:
+    def _equations(self) -> tuple[Floats, Floats]:
         identity = np.eye(len(self.strata))
         matrix = self(identity)
-        return matrix, cho_factor(matrix**2 + _RIDGE * identity, check_finite=False)
+        return matrix, matrix**2 + _RIDGE * identity

@@ -5,7 +5,6 @@ Moulines 2007). It uses no label, and the result is still a kernel.
 """
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
 
 from sklearn_skd._typing import Floats
 from sklearn_skd.kernels._kernel import Kernel
@@ -28,16 +27,15 @@ def regularised_inverse(gram: Floats, ridge: float) -> tuple[Floats, float]:
         return np.zeros_like(gram), 0.0
     shift = ridge * np.vdot(centred, centred) / trace
     diagonal += shift
-    factor, failed = dpotrf(centred.T, lower=True, overwrite_a=True)
-    if failed:
+    # NumPy's routines, not SciPy's: those have threads of their own, which fight with NumPy's.
+    try:
+        np.linalg.cholesky(centred)
+    except np.linalg.LinAlgError:
         raise ValueError(
             "A whitened kernel is not positive semidefinite on these rows. Raise `whiten`, or "
             "choose another kernel."
-        )
-    lower = dpotri(factor, lower=True, overwrite_c=True)[0]
-    inverse = lower + lower.T
-    np.fill_diagonal(inverse, lower.diagonal())
-    return inverse, float(shift)
+        ) from None
+    return np.linalg.inv(centred), float(shift)
 
 
 def whiten(gram: Floats, ridge: float) -> None:
