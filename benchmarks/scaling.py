@@ -35,13 +35,15 @@ def scaling_groups(arguments):
 
 
 _PEAK = """
-import resource, time, numpy as np, sklearn_skd
+import re, time, numpy as np, sklearn_skd
+def high_water():  # getrusage would inherit the parent's peak
+    return int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])
 rng = np.random.default_rng(0)
 {setup}
 y = np.arange(len(X)) % 2
-before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+before, start = high_water(), time.perf_counter()
 sklearn_skd.SupKernelTwoSampleTest(n_permutations=999, random_state=0).fit(X, y).distance_
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+peak = high_water()
 print(time.perf_counter() - start, 1024 * (peak - before), 1024 * peak, size)
 """
 _ARRAY = "X = rng.standard_normal({}, dtype=np.{}); size = X.nbytes"
@@ -53,7 +55,7 @@ size = X.memory_usage().sum()
 
 
 def scaling_memory(arguments):
-    """Each default fit, with its distance, runs in a process of its own. Linux counts in KiB."""
+    """Each default fit, with its distance, runs in a process of its own. It needs Linux."""
     for name, setup in {
         "100,000 × 32": _ARRAY.format((100_000, 32), "float64"),
         "1,000,000 × 32": _ARRAY.format((1_000_000, 32), "float64"),
