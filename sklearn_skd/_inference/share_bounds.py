@@ -19,6 +19,8 @@ _USUAL = 3.0
 # A share's bound is a quantile of a beta law with this much of an event added. Jeffreys's half
 # falls short where events are rare, and Clopper and Pearson's whole one is wider than needed.
 _EXTRA = 0.85
+# A pooled share of 0 or 1 would overflow the ratio of two statistics. This leaves no bound either.
+_BOUNDLESS = 1e12
 _TINY = 1e-300
 
 
@@ -68,7 +70,7 @@ class ShareBounds:
         # Where rare events make Pearson's statistic exceed the G statistic, trust the latter.
         pearson = gap**2 / (pooled * (1 - pooled) * (1 / n + 1 / m) + _TINY)
         evidence = self.evidence / (1 + (1 / n + 1 / m) / 2)  # Williams's correction, at its least
-        squared = squared * np.maximum(pearson / np.maximum(evidence, 1e-9), 1)
+        squared = squared * np.clip(pearson / np.maximum(evidence, 1e-9), 1, _BOUNDLESS)
         # After a move of x in all, the variance is constant + slope x - bend x².
         down, up = m / (n + m), n / (n + m)
         constant = high * (1 - high) / n + low * (1 - low) / m

@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from sklearn_skd._arrays import cross_table
+from sklearn_skd._arrays import cross_table, varies_within
 from sklearn_skd._core.pvalues import Budget, check_budget
 from sklearn_skd._core.scores import run_on_scores
 from sklearn_skd._data.design import slice_design
@@ -223,7 +223,8 @@ def _hold_out(
     atoms = np.arange(n_rows) if rows.clusters is None else rows.clusters
     strata = np.zeros(n_rows, np.intp) if rows.strata is None else rows.strata
     cells = rows.labels * (strata.max() + 1) + strata
-    if rows.strata is not None:
+    # Clusters that reach across strata stay whole, and the strata are then split as they fall.
+    if rows.strata is not None and not varies_within(atoms, strata).any():
         # A stratum too small to show two groups in both parts goes to one part, whole.
         first = np.unique(atoms, return_index=True)[1]
         table = cross_table(strata[first], rows.labels[first], n_groups)

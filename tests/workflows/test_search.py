@@ -163,3 +163,11 @@ def test_a_search_warns_once_of_skipped_columns(rng):
     with pytest.warns(UserWarning, match="Left out: 'user_id'") as heard:
         search.fit(X, np.arange(40) % 2)
     assert len(heard) == 1
+
+
+def test_holdout_keeps_whole_the_clusters_that_cross_strata(rng):
+    subject, y = np.arange(200) // 5, np.arange(200) // 100
+    strata = np.where(np.arange(200) % 5, rng.integers(3, size=200), 0)
+    holdout = HoldoutTwoSampleTest(RidgeClassifier(), random_state=0)
+    holdout.fit(rng.normal(size=(200, 2)), y, strata, subject)
+    assert set(np.bincount(subject[holdout.test_indices_])) == {0, 5}
