@@ -233,4 +233,5 @@ def _not_compared(facts: dict[str, Any]) -> str:
     if "time order" in facts["design"]:
         reasons.append("gaps between the stretches")
     rows = sum(facts["sizes"]) - facts["n_samples_used"]
-    return f"{rows:,} rows ({'; '.join(reasons) or 'clusters with none to swap labels with'})"
+    why = "; ".join(reasons) or "subjects seen in one group, with no others to compare them with"
+    return f"{rows:,} {'row' if rows == 1 else 'rows'} ({why})"
