@@ -41,6 +41,24 @@ def squared_norms(rows: Matrix) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
 
 
+def central_moments(values: Matrix, average: Matrix) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return each column's mean, variance, and third and fourth central moments.
+
+    ``average`` holds the rows' weights: one vector, or one row for each set of rows. The moments
+    come from raw ones, so that sparse columns need no centring.
+    """
+    squares = values * values
+    powers = values, squares, squares * values, squares * squares
+    m1, m2, m3, m4 = (dense(average @ power) for power in powers)
+    third = m3 - 3 * m1 * m2 + 2 * m1**3
+    return m1, m2 - m1**2, third, m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
+
+
+def root(squares: Floats) -> Floats:
+    """Return the roots of estimated squares, which noise may have put below 0."""
+    return np.sqrt(np.maximum(squares, 0))
+
+
 def scale_columns(columns: Matrix, factors: Floats) -> Matrix:
     return columns @ diags_array(factors) if issparse(columns) else columns * factors
 

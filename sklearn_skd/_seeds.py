@@ -4,7 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
-from sklearn_skd._typing import Seed
+from sklearn_skd._typing import Ints, Seed
 
 # Independent streams under one seed.
 RELABELLINGS, BUNDLES, LANDMARKS, SPLIT, TASKS = range(5)
@@ -27,6 +27,16 @@ def draw_seed(random_state: Seed) -> int:
 def stream(seed: int, *key: int) -> np.random.Generator:
     """Return the generator that ``key`` names under ``seed``."""
     return np.random.Generator(np.random.PCG64(np.random.SeedSequence(seed, spawn_key=key)))
+
+
+def random_words(start: int, size: int, width: int, seed: int) -> Ints:
+    """Return rows ``start`` to ``start + size`` of an endless matrix of 64-bit random words.
+
+    Each draw reads its own row, so the draws do not depend on how they are cut into batches.
+    """
+    source = stream(seed, RELABELLINGS).bit_generator
+    source.advance(start * width)  # type: ignore[attr-defined]
+    return np.asarray(source.random_raw((size, width)))
 
 
 def task_seed(seed: int, *key: int) -> int:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse import issparse
 
-from sklearn_skd._arrays import chunks, dense, squared_norms
+from sklearn_skd._arrays import chunks, dense, root, squared_norms
 from sklearn_skd._core.outcomes import OverOutcomes
 from sklearn_skd._core.pvalues import Budget
 from sklearn_skd._core.resampling import resample
@@ -86,9 +86,9 @@ def run_test(
         matrices = embedding.matrices[tried] if recipe.calibrate else embedding.matrices
         null, squares = run(PlugIn(matrices, design), design, recipe.budget, plan.seed)
         values, columns = np.full(len(kernels), np.nan), [0] * len(embedding.column_sets)
-        values[tried] = _root(squares) if recipe.root else squares
+        values[tried] = root(squares) if recipe.root else squares
         if recipe.root:
-            null = replace(null, observed=float(np.nanmax(values)), values=_root(null.values))
+            null = replace(null, observed=float(np.nanmax(values)), values=root(null.values))
 
     largest = np.nanmax(values)
     best = int(np.argmax(values >= largest - _EQUAL * abs(largest)))
@@ -104,10 +104,6 @@ def run_test(
         _effects(X, plan, recipe, embedding, columns, best),
         plan.outcome_kernels[0].name if plan.outcome_kernels else None,
     )
-
-
-def _root(squares: Floats) -> Floats:
-    return np.sqrt(np.maximum(squares, 0))
 
 
 def _effects(

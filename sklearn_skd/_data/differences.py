@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from scipy.stats import rankdata
 
+from sklearn_skd._arrays import dense
 from sklearn_skd._data.encoder import TableEncoder, encode
 from sklearn_skd._data.frames import as_named_matrix, take_rows
 from sklearn_skd._typing import Floats, Ints, Matrix
@@ -57,7 +57,7 @@ def leading_columns(X: Any, encoder: TableEncoder | None, sizes: list[int]) -> l
 
 def _scores(values: Matrix, counts: Ints) -> Floats:
     """Return how far each column sets a group apart, on the scale of Kolmogorov's statistic."""
-    columns = np.ascontiguousarray((values.toarray() if issparse(values) else values).T)
+    columns = np.ascontiguousarray(dense(values).T)
     order = np.argsort(columns, axis=1)
     # Within a run of equal values, the order of the rows means nothing.
     ends = np.diff(np.take_along_axis(columns, order, axis=1), axis=1) > 0

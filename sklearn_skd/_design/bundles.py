@@ -15,14 +15,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
-from sklearn_skd._arrays import averager, dense, rank_within, renumber, summer
+from sklearn_skd._arrays import averager, central_moments, dense, rank_within, renumber, summer
 from sklearn_skd._design.base import ColumnMoments, Design, Draws, Features, Weights
 from sklearn_skd._design.centring import ROUNDING, Centred, Projector, frobenius_norms
 from sklearn_skd._design.flips import Flips
 from sklearn_skd._design.labellings import Labellings
 from sklearn_skd._design.permutations import Permutations, Relabelled
 from sklearn_skd._design.summation import Block, PlainBlock, Summation
-from sklearn_skd._seeds import BUNDLES, RELABELLINGS, stream
+from sklearn_skd._seeds import BUNDLES, random_words, stream
 from sklearn_skd._typing import Floats, Ints, Matrix
 
 #: A stratum is cut into pieces no smaller than this, so that most pieces hold several groups.
@@ -113,9 +113,7 @@ class Bundles(Design, Summation):
 
     def draw(self, start: int, size: int, seed: int) -> Draws:
         n_bundles, n_labellings = self._shape
-        source = stream(seed, RELABELLINGS).bit_generator
-        source.advance(start * n_bundles)  # type: ignore[attr-defined]
-        picks = source.random_raw((size, n_bundles)) % np.uint64(n_labellings)
+        picks = random_words(start, size, n_bundles, seed) % np.uint64(n_labellings)
         return Picks(picks.astype(np.intp), n_labellings)
 
     def block(self, rows: slice) -> Block:
@@ -154,17 +152,12 @@ class Bundles(Design, Summation):
         average = averager(np.arange(self.n_units) // self._shape[1])
         variance, offset, cumulant, magnitude = np.zeros((4, features[0].shape[1]))
         for sums in features:
-            squares = sums * sums
-            m1, m2, m3, m4 = (
-                dense(average @ p) for p in (sums, squares, squares * sums, squares * squares)
-            )
+            means, spread, _, central = central_moments(sums, average)
             # Cumulants add up over the bundles, which pick independently.
-            spread = m2 - m1**2
-            central = m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
             cumulant += (central - 3 * spread**2).sum(axis=0)
             variance += spread.sum(axis=0)
-            offset += m1.sum(axis=0) ** 2
-            magnitude += m2.sum(axis=0)
+            offset += means.sum(axis=0) ** 2
+            magnitude += (spread + means**2).sum(axis=0)
         live = variance > ROUNDING * magnitude
         scale = np.where(live, variance, 1)
         kurtosis = cumulant / scale / scale * len(features)

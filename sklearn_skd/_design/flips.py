@@ -23,7 +23,7 @@ from sklearn_skd._design.base import (
 from sklearn_skd._design.centring import ROUNDING, Centred, Projector, frobenius_norms
 from sklearn_skd._design.labellings import Labellings
 from sklearn_skd._design.units import Units
-from sklearn_skd._seeds import RELABELLINGS, stream
+from sklearn_skd._seeds import random_words
 from sklearn_skd._typing import Floats, Ints
 
 # A unit whose residual keeps less of its variance than this is fitted exactly.
@@ -39,14 +39,8 @@ _MIN_NEIGHBOURS = 20
 def random_signs(start: int, size: int, n_units: int, seed: int) -> Floats:
     """Return rows ``start`` to ``start + size`` of an endless matrix of signs."""
     words = -(-n_units // 64)
-    bits = _random_words(start, size, words, seed).view(np.uint8)
+    bits = random_words(start, size, words, seed).view(np.uint8)
     return 2.0 * np.unpackbits(bits, axis=1, count=n_units) - 1
-
-
-def _random_words(start: int, size: int, width: int, seed: int) -> Ints:
-    source = stream(seed, RELABELLINGS).bit_generator
-    source.advance(start * width)  # type: ignore[attr-defined]
-    return np.asarray(source.random_raw((size, width)))
 
 
 class Flips(Design):
@@ -120,7 +114,7 @@ class Swaps(Flips):
     def drawn_errors(self, units: slice, start: int, size: int, seed: int) -> list[Floats]:
         cells = renumber(self._neighbourhoods[units]).astype(np.uint64)
         # Random keys that start with the neighbourhood's number sort each one's units at random.
-        keys = _random_words(start, size, len(cells), seed) >> 24 | cells << 40
+        keys = random_words(start, size, len(cells), seed) >> 24 | cells << 40
         sources = np.empty((len(cells), size), np.intp)
         sources[np.argsort(cells, kind="stable")] = keys.argsort(axis=1).T
         return [error[sources] for error in self.errors[units].T]

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from scipy.special import gammaln
 
 from sklearn_skd._arrays import cross_table
-from sklearn_skd._seeds import RELABELLINGS, stream
+from sklearn_skd._seeds import random_words
 from sklearn_skd._typing import Ints
 
 # Up to this many groups, comparing keys with each cut is faster than sorting the units by them.
@@ -72,12 +72,10 @@ class Labellings:
     def draw(self, start: int, size: int, seed: int) -> Ints:
         """Return uniform draws ``start`` to ``start + size``, less the few that are void."""
         # Units are ranked by random keys, which is faster than shuffling. A key starts with
-        # its stratum's number, and each draw reads its own stretch of one random stream.
+        # its stratum's number.
         dtype, n_units = self._key_type, len(self.labels)
         words = -(-n_units * dtype.itemsize // 8)
-        source = stream(seed, RELABELLINGS).bit_generator
-        source.advance(start * words)  # type: ignore[attr-defined]
-        keys = source.random_raw((size, words)).view(dtype)[:, :n_units]
+        keys = random_words(start, size, words, seed).view(dtype)[:, :n_units]
         if self._n_strata > 1:
             keys >>= 8 * dtype.itemsize - self._key_bits
             keys |= self.strata.astype(dtype) << self._key_bits

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import issparse
 
-from sklearn_skd._arrays import averager
+from sklearn_skd._arrays import averager, central_moments
 from sklearn_skd._design.base import ColumnMoments, Design, Draws, Features, effective_dof
 from sklearn_skd._design.centring import (
     ROUNDING,
@@ -125,9 +125,8 @@ class Permutations(Design):
 
 
 def _excess_kurtosis(columns: Matrix, variance: Floats) -> Floats:
-    # From raw moments, so that sparse columns need no centring.
-    average, squares = np.full(columns.shape[0], 1 / columns.shape[0]), columns * columns
-    m1, m2, m3, m4 = (average @ p for p in (columns, squares, squares * columns, squares * squares))
-    central = m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
-    spread = np.where(variance > 0, m2 - m1**2, 1)
+    _, spread, _, central = central_moments(
+        columns, np.full(columns.shape[0], 1 / columns.shape[0])
+    )
+    spread = np.where(variance > 0, spread, 1)
     return central / spread / spread - 3

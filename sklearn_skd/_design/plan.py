@@ -45,7 +45,7 @@ _MAX_UNBUNDLED = 2048
 _LOPSIDED = 1.2
 # Fewer units than this are never bundled.
 _MIN_BUNDLED = 4 * MIN_PIECE
-# Signs on fewer clusters than this are too coarse a null.
+# Signs on fewer units than this are too coarse a null.
 _MIN_FLIPPED = 16
 
 
@@ -65,7 +65,7 @@ class Plan:
     dealt: Dealt | None = None
     landmarks: bool = False
     least_noise_share: float = 0.0  #: for clusters that are scaled to one variance
-    neighbourhoods: Ints | None = None  #: within which residuals are swapped, and not adjusted
+    neighbourhoods: Ints | None = None  #: within which residuals are swapped, and not flipped
     outcome_kernels: tuple[OutcomeKernel, ...] = ()
 
     @property

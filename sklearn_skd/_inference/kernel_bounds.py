@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammainccinv, stdtrit
 
+from sklearn_skd._arrays import root
 from sklearn_skd._inference.intervals import unseen_share
 from sklearn_skd._inference.regression import Regression
 from sklearn_skd._inference.selection import count_rivals
@@ -81,7 +82,7 @@ class KernelBounds:
 
     def lower(self, alpha: float) -> float:
         # Units that the sample has missed may lie at the other group's end of the span.
-        cap = _root(self.estimate) - unseen_share(alpha, self.n_units) * self.span
+        cap = root(self.estimate) - unseen_share(alpha, self.n_units) * self.span
         errors = np.sqrt(self.variance)
         # Counting at least two leaves room for the normal approximation's own error.
         alpha /= max(2, count_rivals((self.estimate.max() - self.estimate) / (errors + _TINY)))
@@ -92,7 +93,7 @@ class KernelBounds:
         # most skewed law, that of a kernel of rank one: (d + Z √noise)² - noise.
         skewed = np.sqrt(np.maximum(self.estimate + noise, 0))
         skewed += stdtrit(self.dof, alpha / 2) * np.sqrt(noise)
-        return float(np.minimum(np.maximum(_root(wald), skewed), cap).max())
+        return float(np.minimum(np.maximum(root(wald), skewed), cap).max())
 
     def upper(self, alpha: float) -> float:
         quantile = -stdtrit(self.dof, alpha)
@@ -104,11 +105,7 @@ class KernelBounds:
         rate = np.minimum(linear / (scale + _TINY), np.sqrt(8 * self.degenerate))
         drift = quantile**2 * rate / 2
         reach = drift + np.sqrt(quantile**2 * self.variance + drift**2)
-        smooth = _root(np.maximum(self.estimate, 0) + reach)
+        smooth = root(np.maximum(self.estimate, 0) + reach)
         # U cannot see an event that happened once. Poisson's bound says how common it may be.
-        rare = _root(self.estimate) + gammainccinv(2, alpha) * self.stray
+        rare = root(self.estimate) + gammainccinv(2, alpha) * self.stray
         return float(np.maximum(smooth, rare).max())
-
-
-def _root(squares: Floats) -> Floats:
-    return np.sqrt(np.maximum(squares, 0))

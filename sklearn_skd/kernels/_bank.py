@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import issparse
 
-from sklearn_skd._arrays import as_matrix
 from sklearn_skd._typing import Floats, Matrix
 from sklearn_skd.kernels._family import Grid
 from sklearn_skd.kernels._kernel import Formula, Kernel
@@ -46,10 +44,6 @@ class KernelBank:
     def formulas(self) -> list[Formula]:
         """The formula of each full kernel, before any whitening."""
         return [kernel.formula for kernel in self.full if kernel.formula]
-
-    def rows(self, X: Matrix) -> Rows:
-        """Return new rows in the form that the views were fitted on."""
-        return Rows(as_matrix(X, issparse(self.anchors.data)).astype(np.float64, copy=False))
 
     def values(self, pairs: Pairs, formulas: Sequence[Formula]) -> Floats:
         """Return the formulas' values as one stack, of shape (formulas, left rows, right rows)."""

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 import numpy as np
 from scipy.sparse import csr_array, hstack, issparse
 
-from sklearn_skd._arrays import dense
+from sklearn_skd._arrays import central_moments, dense
 from sklearn_skd._memory import check_memory
 from sklearn_skd._typing import Floats, Matrix
 from sklearn_skd.kernels._blend import BlendedScores
@@ -85,17 +85,13 @@ class WithSquares(View):
         # Sparse columns cannot be centred, so their moments are taken about 0.
         self._origin = 0 * means if issparse(values) else means
         values = values if issparse(values) else values - means
-        squares = values * values
-        m1, m2 = means - self._origin, average @ squares
-        m3, m4 = average @ (squares * values), average @ (squares * squares)
-        variance = m2 - m1**2
-        third = m3 - 3 * m1 * m2 + 2 * m1**3
-        fourth = m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
+        _, variance, third, fourth = central_moments(values, average)
         varies = variance > _ROUNDING * means**2
         slopes = third / np.where(varies, variance, np.inf)
         unexplained = fourth - variance**2 - slopes * third
         self._is_new = varies & (unexplained > _NEW_VARIANCE * variance**2)
-        self._slopes = slopes + 2 * m1  # of the square about the origin, not about the mean
+        # These are the slopes of the square about the origin, not about the mean.
+        self._slopes = slopes + 2 * (means - self._origin)
 
     def apply(self, rows: Rows) -> Matrix:
         values = rows.view(self.parent)

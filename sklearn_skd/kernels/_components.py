@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import issparse
 
-from sklearn_skd._arrays import as_matrix, squared_norms
+from sklearn_skd._arrays import dense, squared_norms
 from sklearn_skd._typing import Floats, Matrix
 from sklearn_skd.kernels._measures import Squared, squared_distances
 from sklearn_skd.kernels._rows import Pairs, Pool, Rows, View
@@ -90,7 +90,7 @@ class Whitened(View):
 
     def apply(self, rows: Rows) -> Floats:
         components = self._components
-        values = as_matrix(rows.view(self._rows), sparse=False).copy()
+        values = dense(rows.view(self._rows)).copy()
         removed = rows.view(components) * (1 - np.sqrt(self._kept))
         values[:, components.columns] -= removed @ components.axes.T
         return values

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sklearn_skd._arrays import as_matrix
+from sklearn_skd._arrays import as_matrix, dense
 from sklearn_skd._typing import Floats, Ints, Matrix
 
 T = TypeVar("T")
@@ -147,7 +147,7 @@ class Pool(Rows):
     @cached_property
     def _n_varying(self) -> int:
         extremes = self.data.max(axis=0), self.data.min(axis=0)
-        highest, lowest = (e.toarray() if issparse(e) else e for e in extremes)
+        highest, lowest = map(dense, extremes)
         return int(np.count_nonzero(highest > lowest))
 
     def fit(self, view: V) -> V:
